@@ -1,0 +1,53 @@
+"""Run a function over chunks of work on all cores."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_worker = threading.local()
+
+
+def count_cores() -> int:
+    """Return the number of cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
+) -> Iterator[Result]:
+    """Yield `function(item)` in order, reading only a few items ahead.
+
+    `n_jobs` of None or -1 means all cores. Inside a worker the map runs serially, so nested maps
+    never start more threads than there are cores.
+    """
+    threads = n_jobs if n_jobs is not None and n_jobs > 0 else count_cores()
+    if threads == 1 or hasattr(_worker, "abandoned"):
+        yield from map(function, items)
+        return
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "abandoned", abandoned))
+    submitted = (pool.submit(function, item) for item in items)
+    try:
+        pending: deque[Future[Result]] = deque(islice(submitted, 4 * threads))
+        while pending:
+            result = pending.popleft().result()
+            pending.extend(islice(submitted, 1))
+            yield result
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def stop_if_abandoned() -> None:
+    """End a long task whose caller has left. Ctrl-C itself reaches only the main thread."""
+    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+        raise CancelledError

@@ -1,0 +1,49 @@
+"""The primal problem handed to cvxpy: slow, and shares no algebra with the fast solvers.
+
+With K_m = L_m L_mᵀ:
+
+    minimise  ½ Σ ‖w_m‖² / θ_m + cost(Σ L_m w_m + b)   over  w, b, θ ≥ 0, ‖θ‖ ≤ 1
+
+β is the multiplier of the constraint that defines the scores.
+"""
+
+import numpy as np
+
+from mklkernels.arrays import Floats
+from mklkernels.losses import Loss
+from mklkernels.norms import Norm
+from mklkernels.solvers.machine import Fit
+
+
+def solve_primal(Ks: Floats, loss: Loss, norm: Norm) -> Fit:
+    """Return the optimum, with cvxpy's own objective as its primal value."""
+    try:
+        import cvxpy as cp
+    except ImportError as error:
+        raise ImportError("The reference solver needs cvxpy. Run: pip install cvxpy") from error
+
+    theta, bias, scores = cp.Variable(len(Ks), nonneg=True), cp.Variable(), cp.Variable(Ks.shape[1])
+    outputs, margins = [], []
+    for m, K in enumerate(Ks):
+        values, vectors = np.linalg.eigh(K.astype(np.float64))
+        rank = max(1, int((values > 1e-12 * values[-1]).sum()))
+        w = cp.Variable(rank)
+        outputs.append(vectors[:, -rank:] * np.sqrt(np.maximum(values[-rank:], 0)) @ w)
+        margins.append(cp.quad_over_lin(w, theta[m]))
+    definition = scores == sum(outputs) + bias
+    problem = cp.Problem(
+        cp.Minimize(sum(margins) / 2 + loss.expression(cp, scores, bias)),
+        [definition, norm.expression(cp, theta) <= 1],
+    )
+    problem.solve(solver=cp.CLARABEL)
+    weights = np.maximum(theta.value, 0)
+    beta = loss.feasible(np.asarray(definition.dual_value))
+    return Fit(
+        theta=weights / norm.value(weights),
+        beta=beta,
+        bias=float(bias.value),
+        scores=np.asarray(scores.value),
+        forms=Ks @ beta @ beta,
+        gain=loss.gain(beta),
+        primal=float(problem.value),
+    )
