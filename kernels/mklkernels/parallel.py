@@ -34,7 +34,9 @@ def thread_map(
         yield from map(function, items)
         return
     abandoned = threading.Event()
-    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "abandoned", abandoned))
+    pool = ThreadPoolExecutor(
+        threads, initializer=setattr, initargs=(_worker, "abandoned", abandoned)
+    )
     submitted = (pool.submit(function, item) for item in items)
     try:
         pending: deque[Future[Result]] = deque(islice(submitted, 4 * threads))

@@ -53,11 +53,14 @@ def descend(
         inner_gap = max(fit.primal - fit.dual, 0.0) / (abs(fit.primal) or 1.0)
         outer_gap = gap - inner_gap
         wanted = max(P["floor"] * tol, P["kappa"] * outer_gap)
-        if P["v"]: print(n_iter, inner_tol, inner_gap, outer_gap, theta.round(3))
+        if P["v"]:
+            print(n_iter, inner_tol, inner_gap, outer_gap, theta.round(3))
         inner_tol *= min(max(wanted / (inner_gap + 1e-300), P["shrink"]), P["grow"])
         inner_tol = max(inner_tol, 1e-15)
         if outer_gap > P["hold"] * tol:
             theta = algorithm.propose(fit)
     assert best is not None
     return Outcome(best.fit, best.gap, n_iter)
-P = dict(first=.3, floor=.4, kappa=.3, shrink=.02, grow=1., hold=.3, v=0, stall=.6)
+
+
+P = dict(first=0.3, floor=0.4, kappa=0.3, shrink=0.02, grow=1.0, hold=0.3, v=0, stall=0.6)

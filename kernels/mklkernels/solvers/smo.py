@@ -26,7 +26,9 @@ def _offsets(beta: float, lower: float, upper: float, epsilon: float) -> tuple[f
 
 
 @compiled
-def find_bias(gradient: Floats, beta: Floats, lower: Floats, upper: Floats, epsilon: float) -> float:
+def find_bias(
+    gradient: Floats, beta: Floats, lower: Floats, upper: Floats, epsilon: float
+) -> float:
     """Return the multiplier of ΣΔ = 0: the mean slope of the free β, or a midpoint without any."""
     total, n_free, floor, ceiling = 0.0, 0, -_BLOCKED, _BLOCKED
     for k in range(len(beta)):

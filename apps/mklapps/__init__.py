@@ -1,0 +1,1 @@
+"""What people touch. All logic that a library user could want lives in `mklvision`."""

@@ -1,0 +1,3 @@
+from mklapps.cli import main
+
+main()

@@ -1,0 +1,39 @@
+"""Learn your own tags from example pictures, and tag the rest."""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+from mklvision.errors import MklvisionError
+
+if TYPE_CHECKING:
+    from mklvision.api import Tagger
+    from mklvision.config import load_config
+    from mklvision.datasets import Dataset, read_dataset
+    from mklvision.outputs import write_annotations
+    from mklvision.tagger.annotation import Annotation
+
+__all__ = [
+    "Annotation",
+    "Dataset",
+    "MklvisionError",
+    "Tagger",
+    "load_config",
+    "read_dataset",
+    "write_annotations",
+]
+
+# Loaded on first use, so that `mklvision --help` does not wait for Numba and OpenCV.
+_MODULES = {
+    "Annotation": "tagger.annotation",
+    "Dataset": "datasets",
+    "Tagger": "api",
+    "load_config": "config",
+    "read_dataset": "datasets",
+    "write_annotations": "outputs",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'mklvision' has no attribute {name!r}")
+    return pkgutil.resolve_name(f"mklvision.{_MODULES[name]}:{name}")

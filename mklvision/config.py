@@ -1,0 +1,184 @@
+"""The settings of a tagger, and the TOML presets that hold them."""
+
+import tomllib
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from mklkernels import KERNELS
+from mklvision.errors import MklvisionError
+from mklvision.files import PathLike
+from mklvision.views import POOLINGS, SOURCES
+
+_listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+_Side = Annotated[int, Field(ge=1, le=12)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, ser_json_inf_nan="strings")
+
+
+class NetworkSettings(_Section):
+    name: str = "facebook/dinov2-small"
+    revision: str | None = None
+    tokens: int = Field(256, ge=16, le=2048)
+    merge: bool = True
+    precision: Literal["int8", "float32"] = "int8"
+
+
+class DenseSettings(_Section):
+    bin_widths: Annotated[tuple[Annotated[int, Field(ge=2, le=64)], ...], _listed] = Field(
+        (6, 8, 12, 16), min_length=1
+    )
+
+
+class VocabularySettings(_Section):
+    source: str
+    words: int = Field(ge=2, le=16384)
+    dimensions: int | None = Field(None, ge=2)
+    whitening: float = Field(0.0, ge=0, le=0.5)
+
+
+class ViewSettings(_Section):
+    source: str
+    pooling: str = "mean"
+    vocabulary: str | None = None
+    cells: tuple[_Side, _Side] = (1, 1)
+    power: float = Field(1.0, gt=0, le=4)
+    kernel: str = "rbf"
+
+
+class TrainingSettings(_Section):
+    p: Annotated[tuple[Annotated[float, Field(ge=1)], ...], _listed] = Field(
+        (4 / 3, 1.1, 2.0, float("inf")), min_length=1
+    )
+    C: Annotated[tuple[Annotated[float, Field(gt=0, le=1e6)], ...], _listed] = Field(
+        (2.0, 0.7, 6.0), min_length=1
+    )
+    folds: int = Field(5, ge=2, le=20)
+    min_examples: int = Field(3, ge=2)
+    seed: int = Field(0, ge=0, lt=2**32)
+
+
+class DecisionSettings(_Section):
+    yes: float = Field(0.5, ge=0, le=1)
+    review: float = Field(0.1, ge=0, le=1)
+
+
+class Config(_Section):
+    pixels: int = Field(187_500, ge=1024, le=4_000_000)
+    network: NetworkSettings = NetworkSettings()
+    dense: DenseSettings = DenseSettings()
+    vocabularies: dict[str, VocabularySettings] = {}
+    views: dict[str, ViewSettings] = Field(min_length=1)
+    training: TrainingSettings = TrainingSettings()
+    decisions: DecisionSettings = DecisionSettings()
+
+    @model_validator(mode="after")
+    def _check_views(self) -> Self:
+        for name, view in self.views.items():
+            where = f"views.{name}"
+            _check_choice(f"{where}.source", view.source, SOURCES)
+            _check_choice(f"{where}.pooling", view.pooling, POOLINGS)
+            _check_choice(f"{where}.kernel", view.kernel, KERNELS)
+            pooling = POOLINGS[view.pooling]
+            if pooling.needs_vocabulary:
+                fitting = [k for k, v in self.vocabularies.items() if v.source == view.source]
+                _check_choice(f"{where}.vocabulary", view.vocabulary, fitting)
+            elif view.vocabulary is not None:
+                raise ValueError(f"{where}.vocabulary: {view.pooling} pooling takes none")
+            if view.pooling == "summary" and view.source != "network":
+                raise ValueError(f"{where}.pooling: only the network has a summary")
+            signed = pooling.signed if pooling.needs_vocabulary else SOURCES[view.source].signed
+            if signed and KERNELS[view.kernel].needs_histograms:
+                raise ValueError(f"{where}.kernel: this view is no histogram; use rbf or linear")
+        return self
+
+    @property
+    def used_vocabularies(self) -> dict[str, VocabularySettings]:
+        used = {view.vocabulary for view in self.views.values()}
+        return {name: settings for name, settings in self.vocabularies.items() if name in used}
+
+    @property
+    def uses_network(self) -> bool:
+        return any(view.source == "network" for view in self.views.values())
+
+
+def _check_choice(key: str, value: str | None, choices: Any) -> None:
+    if value not in choices:
+        options = ", ".join(choices) or "none is defined for this source"
+        raise ValueError(f"{key}: {value!r} is not among the choices ({options})")
+
+
+def presets() -> list[str]:
+    names = (file.name for file in resources.files("mklconfigs").iterdir())
+    return sorted(name.removesuffix(".toml") for name in names if name.endswith(".toml"))
+
+
+def load_config(config: Config | PathLike = "default") -> Config:
+    """Return the settings of a preset, or of a TOML file that may extend one."""
+    if isinstance(config, Config):
+        return config
+    try:
+        return Config.model_validate(_read(str(config), Path(), ()))
+    except ValidationError as error:
+        raise MklvisionError(f"{config}: {_explain(error.errors()[0])}.") from None
+
+
+def _read(name: str, folder: Path, within: tuple[Path, ...]) -> dict[str, Any]:
+    """Return the table of a preset or file, merged over those that it extends."""
+    is_preset = name.lower() in presets()
+    path = (folder / Path(name).expanduser()).resolve()
+    if not is_preset and not path.is_file():
+        raise MklvisionError(
+            f"There is no preset or file {name!r}. The presets are {', '.join(presets())}."
+        )
+    if not is_preset and path in within:
+        raise MklvisionError(f"{name} extends itself. Make it extend a preset instead.")
+    file = resources.files("mklconfigs") / f"{name.lower()}.toml" if is_preset else path
+    try:
+        table = tomllib.loads(file.read_text("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise MklvisionError(f"{name} is not TOML saved as UTF-8: {error}.") from None
+    network = table.get("network")
+    if isinstance(network, dict) and isinstance(network.get("name"), str):
+        network.setdefault("revision", None)  # an inherited revision is another network's
+        own = path.parent / Path(network["name"]).expanduser()
+        if not is_preset and own.is_dir():
+            network["name"] = str(own.resolve())
+    base = table.pop("extends", None if is_preset else "default")
+    return _merged(_read(str(base), path.parent, (*within, path)), table) if base else table
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(base.get(key), dict) and isinstance(value, dict):
+            merged[key] = _merged(base[key], value)
+        elif isinstance(base.get(key), dict) and value is False:
+            del merged[key]
+        else:
+            merged[key] = value
+    return merged
+
+
+def _explain(problem: Any) -> str:
+    place = problem["loc"]
+    key = ".".join(map(str, place))
+    if problem["type"] == "extra_forbidden":
+        section: Any = Config
+        if len(place) > 1:
+            section = Config.model_fields[place[0]].annotation
+            section = getattr(section, "__args__", [section])[-1]
+        return f"{key} is not a setting. Choose from {', '.join(section.model_fields)}"
+    message: str = problem["msg"].removeprefix("Value error, ")
+    return f"{key}: {message}" if key else message

@@ -1,0 +1,1 @@
+"""Learning tags from views, and applying them."""

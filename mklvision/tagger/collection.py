@@ -1,0 +1,82 @@
+"""A labelled collection made ready for learning: readable, free of copies, and described."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from mklkernels.arrays import Floats
+from mklkernels.parallel import thread_map
+from mklvision.cache import Cache
+from mklvision.datasets import Dataset
+from mklvision.errors import MklvisionError, UnreadablePicture
+from mklvision.identity import identify
+from mklvision.progress import Progress
+from mklvision.views.extraction import Described
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: str
+    reason: str
+
+    @classmethod
+    def of(cls, result: Described) -> "Skipped":
+        return cls(str(result.picture), str(result.error))
+
+    def announce(self) -> None:
+        logger.warning(f"Skipped {self.path}: {self.reason}")
+
+
+@dataclass(frozen=True)
+class Collection:
+    dataset: Dataset
+    digests: list[str]
+    skipped: list[Skipped]
+
+    @classmethod
+    def of(cls, dataset: Dataset, cache: Cache, progress: Progress) -> "Collection":
+        """Identify the pictures and merge copies, so that none can straddle a fold."""
+
+        def look(path: Path) -> Described:
+            try:
+                return Described(path, identify(path, cache))
+            except UnreadablePicture as error:
+                return Described(path, error=str(error))
+
+        paths = [Path(picture) for picture in dataset.pictures]
+        seen = list(progress(thread_map(look, paths), "Reading pictures", len(paths)))
+        readable = cls(dataset, [], []).without_unreadable(seen)
+        copies: dict[str, list[int]] = {}
+        for row, digest in enumerate(readable.digests):
+            copies.setdefault(digest, []).append(row)
+        return cls(readable.dataset.merged(list(copies.values())), list(copies), readable.skipped)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [Path(picture) for picture in self.dataset.pictures]
+
+    def without_unreadable(self, results: Iterable[Described]) -> "Collection":
+        """Return the collection without the pictures that failed, given a result for each."""
+        rows, digests, failed = [], [], []
+        for row, result in enumerate(results):
+            if result.error is None:
+                rows.append(row)
+                digests.append(result.digest)
+            else:
+                failed.append(Skipped.of(result))
+        if not rows:
+            example = f" ({failed[0].path}: {failed[0].reason})" if failed else ""
+            raise MklvisionError(
+                f"None of the {len(failed)} labelled pictures can be read{example}. "
+                "Check that the files are there and open in a viewer."
+            )
+        for skipped in failed:
+            skipped.announce()
+        return Collection(self.dataset.take(rows), digests, self.skipped + failed)
+
+
+def column(results: Iterable[Described], view: str) -> list[Floats]:
+    return [result.views[view] for result in results if result.error is None]

@@ -1,0 +1,121 @@
+"""The model file: one safetensors file, with JSON in its metadata. See docs/formats.md."""
+
+import hashlib
+import json
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from mklkernels import KERNELS
+from mklvision.config import Config
+from mklvision.errors import MklvisionError
+from mklvision.files import PathLike, replacing
+from mklvision.tagger.kernels import ViewKernel
+from mklvision.tagger.learning import Learned, Setting
+from mklvision.tagger.model import Model
+from mklvision.views.vocabulary import Vocabulary
+
+FORMAT_VERSION = 1
+
+_LEARNED = ("weights", "coef", "bias", "sigmoids", "held_out")
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    tensors: dict[str, Any] = {name: getattr(model.learned, name) for name in _LEARNED}
+    tensors["labels"] = model.labels
+    tensors["hashes"] = np.array(
+        [list(bytes.fromhex(digest)) for digest in model.digests], np.uint8
+    )
+    tensors |= {f"centre/{name}": view.centre for name, view in model.kernels.items()}
+    tensors |= {f"support/{name}": rows for name, rows in model.support_rows.items()}
+    tensors |= {f"plane/{name}": plane for name, plane in model.planes.items()}
+    for name, vocabulary in model.vocabularies.items():
+        tensors |= {f"vocabulary/{name}/{part}": a for part, a in vocabulary.arrays().items()}
+    tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
+    description = json.dumps(
+        {
+            "settings": json.loads(model.config.model_dump_json()),
+            "tags": model.tags,
+            "kernels": {
+                name: {"gamma": view.kernel.gamma, "scale": view.kernel.scale}
+                for name, view in model.kernels.items()
+            },
+            "p": str(model.learned.setting.p),  # JSON has no infinity
+            "C": model.learned.setting.C,
+            "cross_validated": model.learned.cross_validated,
+            "complete": model.complete,
+        }
+    )
+    metadata = {
+        "format": "mklvision",
+        "format_version": str(FORMAT_VERSION),
+        "model": description,
+        "sha256": _checksum(description, tensors),
+    }
+    with replacing(path) as temporary:
+        temporary.write_bytes(safetensors.numpy.save(tensors, metadata))
+
+
+def load_model(path: PathLike) -> Model:
+    if not Path(path).is_file():
+        raise MklvisionError(f"There is no model file {path}. Make one with `mklvision train`.")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata = file.metadata()
+            if int(metadata["format_version"]) > FORMAT_VERSION:
+                raise MklvisionError(
+                    f"{path} was made by a newer mklvision: it has format version "
+                    f"{metadata['format_version']}, and this one reads up to {FORMAT_VERSION}. "
+                    "Upgrade mklvision."
+                )
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if _checksum(metadata["model"], tensors) != metadata["sha256"]:
+            raise ValueError("wrong checksum")
+        return _assemble(json.loads(metadata["model"]), tensors)
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise MklvisionError(
+            f"{path} is damaged, or is not an mklvision model. Copy it again, or train it anew."
+        ) from error
+
+
+def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
+    def group(prefix: str) -> dict[str, Any]:
+        return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+    config = Config.model_validate(description["settings"])
+    return Model(
+        config=config,
+        tags=description["tags"],
+        vocabularies={
+            name: Vocabulary(*(tensors[f"vocabulary/{name}/{f.name}"] for f in fields(Vocabulary)))
+            for name in config.used_vocabularies
+        },
+        kernels={
+            name: ViewKernel(
+                replace(KERNELS[config.views[name].kernel], **fitted), group("centre/")[name]
+            )
+            for name, fitted in description["kernels"].items()
+        },
+        learned=Learned(
+            Setting(float(description["p"]), description["C"]),
+            description["cross_validated"],
+            *(tensors[name] for name in _LEARNED),
+        ),
+        digests=[row.tobytes().hex() for row in tensors["hashes"]],
+        labels=tensors["labels"],
+        complete=description["complete"],
+        support_rows=group("support/"),
+        planes=group("plane/"),
+    )
+
+
+def _checksum(description: str, tensors: dict[str, Any]) -> str:
+    digest = hashlib.sha256(description.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
+        digest.update(tensor)
+    return digest.hexdigest()

@@ -1,0 +1,80 @@
+"""Local features: what every source makes of a picture, and the grids that they are taken on."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from mklkernels.arrays import Floats, Ints
+from mklkernels.compiled import compiled
+from mklvision.images import Pixels
+
+GRID = 12
+"""Cells along each side for histogram sources. Pyramids of 1, 2, 3, 4 and 6 divide it evenly."""
+
+HISTOGRAM_PIXELS = 256 * 256
+
+
+class Features(NamedTuple):
+    descriptors: Floats
+    """float32, shape (n, d)."""
+    positions: Floats
+    """Each descriptor's (down, across), from 0 to 1."""
+    summary: Floats = np.zeros(0, np.float32)
+    """One descriptor of the whole picture, for sources that have one."""
+
+    def cells(self, rows: int, columns: int) -> Ints:
+        """Return the cell of each descriptor in a grid that is numbered row by row."""
+        at = np.minimum(self.positions * (rows, columns), (rows - 1, columns - 1)).astype(np.int64)
+        return at[:, 0] * columns + at[:, 1]
+
+
+def grid_positions(rows: int, columns: int, margin: float = 0.5) -> Floats:
+    """Return the positions of a grid whose outer points lie `margin` steps from the edges."""
+    down, across = ((np.arange(n) + margin) / (n - 1 + 2 * margin) for n in (rows, columns))
+    positions = np.empty((rows, columns, 2), np.float32)
+    positions[..., 0], positions[..., 1] = down[:, None], across
+    return positions.reshape(-1, 2)
+
+
+def on_grid(cells: Floats) -> Features:
+    """Return the features for an array of shape (GRID, GRID, d)."""
+    return Features(cells.reshape(GRID * GRID, -1), grid_positions(GRID, GRID))
+
+
+def grey(pixels: Pixels) -> Pixels:
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
+
+
+@compiled
+def count_codes(codes: Ints, n_bins: int) -> Floats:
+    """Return the share of all pixels that has each code in each cell, as (GRID, GRID, n_bins)."""
+    height, width = codes.shape
+    counts = np.zeros((GRID, GRID, n_bins), np.float32)
+    columns = (2 * np.arange(width) + 1) * GRID // (2 * width)
+    for y in range(height):
+        row = counts[(2 * y + 1) * GRID // (2 * height)]
+        for x in range(width):
+            row[columns[x], codes[y, x]] += 1
+    counts /= np.float32(height * width)
+    return counts
+
+
+def dense_patches(
+    image: Floats, bin_widths: tuple[int, ...], describe_bins: Callable[[Floats], Floats]
+) -> Features:
+    """Return a descriptor of 4 × 4 bins at every bin of the picture, for each bin width.
+
+    The picture is resized so that a bin is 4 pixels wide, and `describe_bins` turns that into an
+    array of shape (rows, columns, d). Neighbouring patches share bins, so each is described once.
+    """
+    descriptors, positions = [], []
+    for width in bin_widths:
+        rows, columns = (max(4, round(side / width)) for side in image.shape[:2])
+        resized = cv2.resize(image, (4 * columns, 4 * rows), interpolation=cv2.INTER_AREA)
+        bins = describe_bins(np.asarray(resized, np.float32))
+        windows = np.lib.stride_tricks.sliding_window_view(bins, (4, 4, bins.shape[2]))
+        descriptors.append(windows.reshape((rows - 3) * (columns - 3), -1))
+        positions.append(grid_positions(rows - 3, columns - 3, margin=2))
+    return Features(np.concatenate(descriptors), np.concatenate(positions))

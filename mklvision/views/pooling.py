@@ -1,0 +1,51 @@
+"""Poolings: each turns the features in every cell into one row, and an empty cell into zeros."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mklkernels.arrays import Floats, Ints
+from mklvision.views.features import Features
+from mklvision.views.vocabulary import Encoding
+
+
+def summary(features: Features, cells: Ints, n_cells: int) -> Floats:
+    return features.summary
+
+
+def mean(features: Features, cells: Ints, n_cells: int) -> Floats:
+    return _per_cell(np.mean, features.descriptors, cells, n_cells)
+
+
+def extremes(features: Features, cells: Ints, n_cells: int) -> Floats:
+    """Return each channel's largest and smallest value."""
+    return np.hstack([_per_cell(f, features.descriptors, cells, n_cells) for f in (np.max, np.min)])
+
+
+def words(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
+    """Return the share of a cell's descriptors that is nearest to each word."""
+    n_words = len(encoding.vocabulary.means)
+    counts = np.bincount(cells * n_words + encoding.shared(_nearest), minlength=n_cells * n_words)
+    table = counts.reshape(n_cells, n_words)
+    return np.asarray(table / np.maximum(table.sum(axis=1, keepdims=True), 1))
+
+
+def best_matches(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
+    """Return each word's highest cosine with any descriptor: high even for a small thing."""
+    return _per_cell(np.max, encoding.shared(_cosines), cells, n_cells)
+
+
+def _cosines(encoding: Encoding) -> Floats:
+    return encoding.points @ encoding.vocabulary.directions
+
+
+def _nearest(encoding: Encoding) -> Ints:
+    directions = encoding.vocabulary.directions
+    return np.concatenate([(block @ directions).argmax(axis=1) for block in encoding.blocks()])
+
+
+def _per_cell(reduce: Callable[..., Floats], values: Floats, cells: Ints, n_cells: int) -> Floats:
+    pooled = np.zeros((n_cells, values.shape[1]), np.float32)
+    for cell in np.unique(cells):
+        pooled[cell] = reduce(values if n_cells == 1 else values[cells == cell], axis=0)
+    return pooled

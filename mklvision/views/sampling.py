@@ -1,0 +1,86 @@
+"""Finding vocabularies for a collection: stored ones if they still suit it, else new ones."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import safetensors.numpy
+
+from mklkernels.arrays import Floats
+from mklvision.cache import key_of
+from mklvision.config import VocabularySettings
+from mklvision.errors import MklvisionError, UnreadablePicture
+from mklvision.images import Picture
+from mklvision.progress import Progress
+from mklvision.views.extraction import Sources, on_all_cores
+from mklvision.views.vocabulary import Vocabulary
+
+_SAMPLE_PICTURES = 512
+_SAMPLE_DESCRIPTORS = 80_000
+
+
+def find_vocabularies(
+    sources: Sources, pictures: Mapping[str, Picture], progress: Progress
+) -> dict[str, Vocabulary]:
+    """Return the vocabularies that the views need, for `pictures` by hash."""
+    needed = sources.config.used_vocabularies
+    found = {name: _stored(sources, settings, pictures) for name, settings in needed.items()}
+    vocabularies = {name: vocabulary for name, vocabulary in found.items() if vocabulary}
+    if missing := {name: needed[name] for name in needed if name not in vocabularies}:
+        sample = sorted(pictures)[:_SAMPLE_PICTURES]  # hashes are as good as a random draw
+        kinds = {settings.source for settings in missing.values()}
+        descriptors = _draw(
+            sources, {digest: pictures[digest] for digest in sample}, kinds, progress
+        )
+        for name, settings in progress(missing.items(), "Finding visual words", len(missing)):
+            vocabulary = vocabularies[name] = Vocabulary.fit(descriptors[settings.source], settings)
+            prefix, suffix = _prefix(sources, settings), vocabulary.fingerprint[:24]
+            sources.cache.put(
+                {
+                    f"words/{prefix}{suffix}": safetensors.numpy.save(vocabulary.arrays()),
+                    f"sample/{prefix}{suffix}": " ".join(sample).encode(),
+                }
+            )
+    return vocabularies
+
+
+def _prefix(sources: Sources, settings: VocabularySettings) -> str:
+    return key_of(sources.key(settings.source), settings.model_dump_json()) + "/"
+
+
+def _stored(
+    sources: Sources, settings: VocabularySettings, pictures: Mapping[str, Picture]
+) -> Vocabulary | None:
+    """Return a vocabulary that was fitted on this collection, before pictures were added to it.
+
+    One that saw many other pictures is not taken, nor one from under half of today's sample.
+    """
+    cache = sources.cache
+    for key in cache.keys(f"sample/{_prefix(sources, settings)}"):
+        sample = cache.get([key]).get(key, b"").decode().split()
+        present = sum(digest in pictures for digest in sample)
+        if present >= max(0.9 * len(sample), min(len(pictures), _SAMPLE_PICTURES) / 2):
+            for stored in cache.get([key.replace("sample/", "words/")]).values():
+                return Vocabulary(**safetensors.numpy.load(stored))
+    return None
+
+
+def _draw(
+    sources: Sources, sample: dict[str, Picture], kinds: set[str], progress: Progress
+) -> dict[str, Floats]:
+    """Return an equal share of each picture's descriptors, for each source."""
+    share = _SAMPLE_DESCRIPTORS // len(sample)
+
+    def draw(digest: str) -> dict[str, Floats]:
+        try:
+            features = sources.features(sample[digest], digest, kinds, hold=True)
+        except UnreadablePicture:
+            return {}  # it is listed when its views are asked for
+        return {
+            kind: f.descriptors[np.random.default_rng(0).permutation(len(f.descriptors))[:share]]
+            for kind, f in features.items()
+        }
+
+    drawn = [d for d in progress(on_all_cores(draw, sample), "Sampling pictures", len(sample)) if d]
+    if not drawn:
+        raise MklvisionError("None of the pictures can be read. Check that they open in a viewer.")
+    return {kind: np.concatenate([d[kind] for d in drawn]) for kind in kinds}

@@ -1,0 +1,48 @@
+"""Local binary patterns (Ojala, Pietikäinen, Mäenpää, PAMI 24, 2002), at three scales.
+
+A pixel's pattern says which of its eight neighbours are at least as bright. The 58 patterns with at
+most two changes around the ring get a bin each, and all others share the last.
+"""
+
+import cv2
+import numpy as np
+
+from mklkernels.arrays import Ints
+from mklkernels.compiled import compiled
+from mklvision.images import Pixels, shrink
+from mklvision.views.features import HISTOGRAM_PIXELS, Features, count_codes, grey, on_grid
+
+_UNIFORM = np.array(
+    [(code ^ (code >> 1 | code << 7 & 255)).bit_count() <= 2 for code in range(256)]
+)
+BIN_OF_PATTERN = np.where(_UNIFORM, np.cumsum(_UNIFORM) - 1, 58).astype(np.int32)
+
+
+def binary_patterns(pixels: Pixels) -> Features:
+    image = shrink(grey(pixels), HISTOGRAM_PIXELS)
+    scales = []
+    for _ in range(3):
+        scales.append(count_codes(BIN_OF_PATTERN.take(patterns(np.pad(image, 1, "edge"))), 59))
+        image = np.asarray(cv2.pyrDown(image), np.uint8)
+    return on_grid(np.concatenate(scales, axis=2))
+
+
+@compiled
+def patterns(image: Pixels) -> Ints:
+    """Return the pattern of every inner pixel; bit 0 is the right neighbour, then anticlockwise."""
+    codes = np.empty((image.shape[0] - 2, image.shape[1] - 2), np.uint8)
+    for y in range(len(codes)):
+        above, level, below = image[y], image[y + 1], image[y + 2]
+        for x in range(codes.shape[1]):
+            centre = level[x + 1]
+            codes[y, x] = (
+                (level[x + 2] >= centre)
+                + 2 * (above[x + 2] >= centre)
+                + 4 * (above[x + 1] >= centre)
+                + 8 * (above[x] >= centre)
+                + 16 * (level[x] >= centre)
+                + 32 * (below[x] >= centre)
+                + 64 * (below[x + 1] >= centre)
+                + 128 * (below[x + 2] >= centre)
+            )
+    return codes
