@@ -45,7 +45,7 @@ class Lp:
         return theta
 
     def expression(self, cp: Any, theta: Any) -> Any:
-        return cp.pnorm(theta, self.p)
+        return cp.pnorm(theta, self.p, approx=False)
 
 
 def _lp(x: Floats, p: float) -> float:

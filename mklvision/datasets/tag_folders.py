@@ -26,7 +26,7 @@ def read_tag_folders(root: Path, split: Split) -> Dataset | None:
     # A folder is a split only if tag folders are in it: `train` may well hold pictures of trains.
     nested = {parts[0] for parts in found if len(parts) > 2}
     splits = {name for name in nested if name.lower() in FOR_TRAINING + FOR_TESTING}
-    if split.name is not None or splits and (len(splits) > 1 or splits == nested):
+    if split.name is not None or (splits and (len(splits) > 1 or splits == nested)):
         chosen = split.choose(nested, root)
         root, found = root / chosen, [parts[1:] for parts in found if parts[0] == chosen]
 

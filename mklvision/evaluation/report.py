@@ -7,7 +7,7 @@ import numpy as np
 
 from mklkernels.arrays import Floats
 from mklvision.cache import Cache
-from mklvision.datasets import NO, UNKNOWN, YES, Dataset
+from mklvision.datasets import NO, YES, Dataset
 from mklvision.datasets.dataset import Labels
 from mklvision.errors import MklvisionError
 from mklvision.evaluation.metrics import TagQuality, tag_quality

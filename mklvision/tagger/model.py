@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mklkernels.arrays import Floats, Ints
+from mklkernels.functions.euclidean import FEW_ROWS, products
 from mklvision.config import Config
 from mklvision.datasets.dataset import Labels
 from mklvision.tagger.calibration import sigmoid
@@ -14,7 +15,7 @@ from mklvision.tagger.kernels import ViewKernel
 from mklvision.tagger.learning import Learned
 from mklvision.views.vocabulary import Vocabulary
 
-BATCH = 32
+BATCH = FEW_ROWS
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Model:
     support_rows: dict[str, Floats]
     """For each view with a non-linear kernel, the float16 views of the `support` pictures."""
     planes: dict[str, Floats]
-    """For each view with a linear kernel, its whole part of the score, shape (n_columns, n_tags)."""
+    """For each view with a linear kernel, its part of the score, shape (n_tags, n_columns)."""
 
     @cached_property
     def support(self) -> Ints:
@@ -41,20 +42,20 @@ class Model:
         return np.flatnonzero(self.learned.coef.any(axis=1))
 
     def scores(self, views: Sequence[dict[str, Floats]]) -> Floats:
-        """Return the scores of up to BATCH pictures, shape (n_pictures, n_tags).
+        """Return the scores of pictures, shape (n_pictures, n_tags).
 
-        Matrix products round by their shape. So every batch is padded to one size, and a picture
-        gets the same bits whatever is scored with it.
+        In batches of up to BATCH, a picture gets the same bits whatever is scored with it.
         """
-        scores = np.tile(self.learned.bias, (BATCH, 1))
-        coef = self.learned.coef[self.support]
+        scores = np.tile(self.learned.bias, (len(views), 1))
+        coef = np.ascontiguousarray(self.learned.coef[self.support].T)
         for (name, view), weights in zip(self.kernels.items(), self.learned.weights, strict=True):
-            rows = view.rows([views[min(i, len(views) - 1)][name] for i in range(BATCH)])
+            rows = view.rows([picture[name] for picture in views])
             if name in self.planes:
-                scores += rows.astype(np.float64) @ self.planes[name]
+                scores += products(self.planes[name], rows).T
             else:
-                scores += view.kernel(self._support_rows[name], rows).T @ coef * weights
-        return scores[: len(views)]
+                K = view.kernel(self._support_rows[name], rows)
+                scores += products(coef, K.T.astype(np.float64, order="C")).T * weights
+        return scores
 
     def probabilities(self, scores: Floats) -> Floats:
         slopes, offsets = self.learned.sigmoids

@@ -70,7 +70,7 @@ def train(prepared: Prepared, progress: Progress) -> Model:
         views = np.array(column(prepared.described, name))[support]
         if config.views[name].kernel == "linear":
             factors = learned.coef[support] * weights * view.kernel.scale
-            planes[name] = view.rows(views).T @ factors.astype(np.float32)
+            planes[name] = factors.T.astype(np.float32) @ view.rows(views)
         else:
             support_rows[name] = views
     return Model(

@@ -7,12 +7,19 @@ from mklkernels.arrays import Floats
 from mklkernels.compiled import compiled
 from mklkernels.functions.inputs import as_rows
 
+FEW_ROWS = 32
+"""Up to this many rows of Y, each column of a kernel has the same bits whatever the others are."""
+
+
+def products(A: Floats, B: Floats) -> Floats:
+    """Return A Bᵀ. A matrix product rounds by shape and position; single dot products do not."""
+    K: Floats = np.vecdot(A[:, None], B) if len(B) <= FEW_ROWS else A @ B.T
+    return K
+
 
 def linear_kernel(X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
     """Return x · y, shape (len(X), len(Y))."""
-    A, B = as_rows(X, Y)
-    K: Floats = A @ B.T
-    return K
+    return products(*as_rows(X, Y))
 
 
 def rbf_kernel(X: ArrayLike, Y: ArrayLike | None = None, gamma: float = 1.0) -> Floats:
@@ -25,7 +32,7 @@ def rbf_kernel(X: ArrayLike, Y: ArrayLike | None = None, gamma: float = 1.0) -> 
 def squared_distances(X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
     """Return ‖x - y‖², shape (len(X), len(Y))."""
     A, B = as_rows(X, Y)
-    D: Floats = A @ B.T
+    D = products(A, B)
     if A is B:
         lengths_a = lengths_b = D.diagonal().copy()
     else:

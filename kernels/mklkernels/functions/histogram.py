@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mklkernels.arrays import Floats, Ints
 from mklkernels.compiled import compiled, compiled_sums
+from mklkernels.functions.euclidean import products
 from mklkernels.functions.inputs import as_rows
 from mklkernels.parallel import thread_map
 
@@ -30,8 +31,9 @@ def chi2_distances(X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
     A, B = as_rows(X, Y, histograms=True)
     # Four reciprocals are multiplied together, so each must stay within the fourth root of the
     # dtype's range. The largest bin is mapped to one end of it, and an empty bin to the other.
-    reach = A.dtype.type(np.finfo(A.dtype).max ** 0.22)
-    unit = max(A.max(initial=0), B.max(initial=0)) or A.dtype.type(1)
+    # Both factors are powers of two, so they change no rounding.
+    reach = A.dtype.type(2.0 ** (np.finfo(A.dtype).maxexp // 4 - 3))
+    unit = A.dtype.type(2.0 ** np.frexp(max(A.max(initial=0), B.max(initial=0)))[1])
 
     def reciprocals(values: Floats) -> Floats:
         scaled: Floats = np.maximum(values / unit * reach, 1 / reach)
@@ -56,14 +58,13 @@ def hellinger_kernel(X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
     """Return Σ sqrt(x y), shape (len(X), len(Y))."""
     A, B = as_rows(X, Y, histograms=True)
     roots = np.sqrt(A)
-    K: Floats = roots @ (roots if A is B else np.sqrt(B)).T
-    return K
+    return products(roots, roots if A is B else np.sqrt(B))
 
 
 def _sum_over_shared_bins(
     A: Floats, B: Floats, encode: Callable[[Floats], Floats], sweep: _Sweep
 ) -> Floats:
-    if len(B) > len(A) >= 16:  # tiles are the dearer side to prepare
+    if len(B) > max(len(A), _TILE) and len(A) >= 16:  # tiles are the dearer side to prepare
         return np.ascontiguousarray(_sum_over_shared_bins(B, A, encode, sweep).T)
     n_bins = A.shape[1]
     starts, bins, values = _non_zero_bins(A)

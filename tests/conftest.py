@@ -1,0 +1,93 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from samples import SMALL_CONFIG, write_tag_folders
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    """No test touches the user's cache."""
+    os.environ["MKLVISION_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("MKLVISION_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the real samples in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def folders(tmp_path_factory):
+    """Three tags with twelve pictures each, and six others each for testing."""
+    root = tmp_path_factory.mktemp("folders")
+    write_tag_folders(root / "train", 12, seed=0)
+    write_tag_folders(root / "val", 6, seed=1)
+    return root
+
+
+@pytest.fixture(scope="session")
+def small_config(tmp_path_factory):
+    path = tmp_path_factory.mktemp("config") / "small.toml"
+    path.write_text(SMALL_CONFIG)
+    return path
+
+
+@pytest.fixture(scope="session")
+def model_file(session_cache, folders, small_config, tmp_path_factory):
+    from mklvision import Tagger
+
+    path = tmp_path_factory.mktemp("model") / "model.mklv"
+    Tagger.train(folders, small_config).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny_network(tmp_path_factory):
+    """A DINOv2 of four narrow layers with random weights, saved as the hub saves one."""
+    rng, width = np.random.default_rng(0), 128
+    shapes = {
+        "embeddings.cls_token": (1, 1, width),
+        "embeddings.position_embeddings": (1, 1 + 8 * 8, width),
+        "embeddings.patch_embeddings.projection.weight": (width, 3, 14, 14),
+        "embeddings.patch_embeddings.projection.bias": (width,),
+    }
+    norms = ["layernorm"]
+    for layer in (f"encoder.layer.{i}." for i in range(4)):
+        linear = {f"attention.attention.{n}": (width, width) for n in ("query", "key", "value")}
+        linear["attention.output.dense"] = (width, width)
+        linear |= {"mlp.fc1": (4 * width, width), "mlp.fc2": (width, 4 * width)}
+        for name, shape in linear.items():
+            shapes |= {f"{layer}{name}.weight": shape, f"{layer}{name}.bias": shape[:1]}
+        shapes |= {f"{layer}layer_scale{k}.lambda1": (width,) for k in (1, 2)}
+        norms += [layer + "norm1", layer + "norm2"]
+    shapes |= {f"{norm}.{part}": (width,) for norm in norms for part in ("weight", "bias")}
+    weights = {
+        name: rng.normal(
+            name.endswith(("lambda1", "norm.weight", "norm1.weight", "norm2.weight")), 0.08, shape
+        ).astype(np.float32)
+        for name, shape in shapes.items()
+    }
+    folder = tmp_path_factory.mktemp("network")
+    safetensors.numpy.save_file(weights, folder / "model.safetensors")
+    layout = {
+        "model_type": "dinov2",
+        "patch_size": 14,
+        "hidden_size": width,
+        "num_attention_heads": 2,
+    }
+    (folder / "config.json").write_text(json.dumps(layout))
+    return folder

@@ -1,0 +1,22 @@
+from mklvision.cache import Cache
+
+
+def test_the_oldest_entries_leave_at_the_limit(empty_cache, monkeypatch):
+    monkeypatch.setenv("MKLVISION_CACHE_GB", "0.001")
+    cache = Cache()
+    for i in range(100):
+        cache.put({f"k/{i}": bytes(50_000)})
+    kept = cache.keys("k/")
+    assert 10 < len(kept) <= 20
+    assert kept == [f"k/{99 - i}" for i in range(len(kept))]
+    cache.close()
+    assert (empty_cache / "views.sqlite").stat().st_size < 1.2e6
+
+
+def test_a_damaged_cache_is_only_a_miss(empty_cache, caplog):
+    empty_cache.mkdir()
+    (empty_cache / "views.sqlite").write_bytes(b"rubbish" * 999)
+    cache = Cache()
+    cache.put({"a": b"1"})
+    assert cache.get(["a"]) == {}
+    assert "without the cache" in caplog.text

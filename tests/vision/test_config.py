@@ -1,0 +1,46 @@
+import pytest
+
+from mklvision import MklvisionError, load_config
+from mklvision.config import presets
+
+
+def test_presets():
+    assert presets() == ["accurate", "classic", "default"]
+    assert [load_config(name).uses_network for name in presets()] == [True, False, True]
+    assert load_config("accurate").views == load_config("Default").views
+
+
+def test_a_file_changes_adds_and_removes(tmp_path):
+    (tmp_path / "base.toml").write_text("training.p = 2\nnetwork.name = 'other/net'")
+    (tmp_path / "own.toml").write_text(
+        "extends = 'base.toml'\r\n[views]\r\ntexture = false\r\ncolour.kernel = 'hellinger'\r\n"
+        "rows = { source = 'colour', cells = [3, 1] }\r\n",
+        "utf-8-sig",
+        newline="",
+    )
+    config = load_config(tmp_path / "own.toml")
+    assert set(config.views) == set(load_config().views) - {"texture"} | {"rows"}
+    assert (config.views["colour"].source, config.views["colour"].kernel) == ("colour", "hellinger")
+    assert config.training.p == (2,)
+    assert config.network.revision is None
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[training]\nfold = 3", "training.fold is not a setting. Choose from p, C, folds"),
+        ("colours = 3", "colours is not a setting"),
+        ("views.colour.size = 3", "views.colour.size is not a setting. Choose from source"),
+        ("training.p = [0.5]", "training.p.0: .* greater than or equal to 1"),
+        ("views.colour.kernel = 'cubic'", "'cubic' is not among the choices .chi2"),
+        ("views.overall.kernel = 'chi2'", "no histogram"),
+        ("views.x = { source = 'sift', pooling = 'words' }", "views.x.vocabulary"),
+        ("extends = 'fancy'", "no preset or file 'fancy'"),
+        ("extends = 'own.toml'", "extends itself"),
+        ("p = ", "not TOML"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, text, message):
+    (tmp_path / "own.toml").write_text(text)
+    with pytest.raises(MklvisionError, match=message):
+        load_config(tmp_path / "own.toml")

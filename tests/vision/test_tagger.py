@@ -1,0 +1,130 @@
+import shutil
+from contextlib import closing
+
+import numpy as np
+import pytest
+import safetensors
+import safetensors.numpy
+from PIL import Image
+
+from mklvision import MklvisionError, Tagger, load_config, read_dataset
+from mklvision.cache import Cache
+from mklvision.config import TrainingSettings
+from mklvision.progress import silent
+from mklvision.tagger.learning import assign_folds, learn
+from mklvision.tagger.training import prepare, train
+from mklvision.views import extraction
+from samples import TAGS, draw, kernel_problem, write_tag_folders
+
+
+@pytest.fixture(scope="module")
+def tagger(model_file):
+    return Tagger.load(model_file)
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The pictures that get decoded."""
+    seen, read = [], extraction.read_pixels
+    monkeypatch.setattr(extraction, "read_pixels", lambda p, size: seen.append(p) or read(p, size))
+    return seen
+
+
+def test_new_pictures_get_their_tags(tagger, folders):
+    annotations = tagger.annotate(folders / "val")
+    assert [a.tags for a in annotations] == [[tag] for tag in TAGS for _ in range(6)]
+    assert all(a.path.parent.name == a.tags[0] for a in annotations)
+    assert tagger.evaluate(folders).map == 1
+
+
+def test_pictures_may_be_given_in_memory(tagger, folders):
+    path = folders / "val/red/red00.jpg"
+    with Image.open(path) as image:
+        given = [str(path), image, np.asarray(image)]
+        results = [tagger.annotate(picture)[0].probabilities for picture in given]
+    assert results[0] == results[1] == results[2]
+
+
+def test_probabilities_do_not_depend_on_company_or_cache(tagger, folders, empty_cache):
+    paths = sorted(folders.rglob("*.jpg"))
+    alone = [tagger.annotate(path)[0].probabilities for path in paths[::9]]
+    shutil.rmtree(empty_cache)
+    assert [a.probabilities for a in tagger.annotate(paths)][::9] == alone
+    assert [a.probabilities for a in tagger.annotate(paths[::-1])][::-1][::9] == alone
+
+
+def test_a_stored_model_scores_as_its_kernels_do(folders, small_config, tmp_path):
+    with closing(Cache()) as cache:
+        prepared = prepare(read_dataset(folders), load_config(small_config), cache, silent)
+    Tagger(train(prepared, silent)).save(tmp_path / "m.mklv")
+    model = Tagger.load(tmp_path / "m.mklv").model
+    learned = model.learned
+    expected = np.einsum("mt,mij,jt->it", learned.weights, prepared.Ks, learned.coef) + learned.bias
+    scores = model.scores([result.views for result in prepared.described[:20]])
+    np.testing.assert_allclose(scores, expected[:20], atol=1e-4)
+    assert model.planes and model.support_rows
+    assert set(model.labels.ravel()) == {0, 1}  # presumed negatives are never stored
+
+
+def test_adding_pictures_describes_only_those(small_config, tmp_path, empty_cache, decoded):
+    data = write_tag_folders(tmp_path / "data", 5)
+    Tagger.train(data, small_config)
+    decoded.clear()
+    (data / "red/red00.jpg").rename(data / "red/renamed.jpg")
+    draw("red", np.random.default_rng(9)).save(data / "red/new.png")
+    Tagger.train(data, small_config)
+    assert decoded == [data / "red/new.png"]
+
+
+def test_untidy_folders(small_config, tmp_path, caplog):
+    data = write_tag_folders(tmp_path / "data", 5)
+    shutil.copy(data / "red/red00.jpg", data / "dots/both.jpg")
+    (data / "red/empty.jpg").touch()
+    (data / "red/cut.jpg").write_bytes((data / "red/red01.jpg").read_bytes()[:900])
+    (data / "rare").mkdir()
+    for copy in range(4):
+        shutil.copy(data / "red/red02.jpg", data / f"rare/{copy}.jpg")
+    tagger = Tagger.train(data, small_config)
+    assert tagger.tags == TAGS
+    assert len(tagger.model.digests) == 15
+    assert tagger.model.labels.sum(axis=0).tolist() == [6, 5, 5]
+    assert all(part in caplog.text for part in ("empty.jpg", "cut.jpg", "tag 'rare'"))
+
+
+def test_scoring_training_pictures_is_pointed_out(tagger, folders, caplog):
+    tagger.evaluate(folders, split="train")
+    assert "trained on 36 of these 36" in caplog.text
+
+
+def test_damaged_and_newer_models_are_refused(model_file, tmp_path):
+    whole, path = model_file.read_bytes(), tmp_path / "m.mklv"
+    flipped = whole[:-99] + bytes([whole[-99] ^ 1]) + whole[-98:]
+    for content in (b"", whole[:5000], flipped, safetensors.numpy.save({"a": np.ones(1)})):
+        path.write_bytes(content)
+        with pytest.raises(MklvisionError, match="damaged"):
+            Tagger.load(path)
+    path.write_bytes(safetensors.numpy.save({}, {"format": "mklvision", "format_version": "2"}))
+    with pytest.raises(MklvisionError, match="newer mklvision"):
+        Tagger.load(path)
+
+
+def test_every_fold_has_its_share_of_each_tag():
+    labels = np.where(np.random.default_rng(0).random((200, 3)) < [0.03, 0.5, 0.97], 1, -1)
+    for folds, signs in zip(assign_folds(labels, 5, 0).T, labels.T, strict=True):
+        assert all(np.ptp(np.bincount(folds[signs == s], minlength=5)) <= 1 for s in (1, -1))
+
+
+def test_cross_validation_prefers_sparse_weights_among_noise():
+    Ks, y = kernel_problem(n=150)
+    noise = [kernel_problem(seed=seed, n=150)[0][0] for seed in range(1, 12)]
+    learned = learn(
+        np.array([Ks[2], *noise]), y[:, None].astype(np.int8), TrainingSettings(p=(np.inf, 1.1))
+    )
+    assert learned.cross_validated and learned.setting.p == 1.1
+    assert learned.weights.argmax() == 0
+
+
+def test_held_out_scores_of_random_labels_are_chance():
+    Ks, y = kernel_problem(n=300)
+    learned = learn(Ks[[0, 3]], y[:, None].astype(np.int8), TrainingSettings(C=1000))
+    assert abs(np.corrcoef(learned.held_out[:, 0], y)[0, 1]) < 0.15

@@ -1,0 +1,129 @@
+import cv2
+import numpy as np
+import pytest
+import skimage.data
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from skimage.feature import hog, local_binary_pattern
+from sklearn.mixture import GaussianMixture
+
+from mklvision.config import DenseSettings, VocabularySettings
+from mklvision.views import pooling
+from mklvision.views.colour import colour_histograms, colour_patches
+from mklvision.views.features import Features, grey
+from mklvision.views.fisher import fisher_vectors
+from mklvision.views.gradients import gradient_histograms
+from mklvision.views.sift import dense_sift, gradient_patches
+from mklvision.views.texture import binary_patterns, patterns
+from mklvision.views.vocabulary import Encoding, Vocabulary, unit_rows
+
+PHOTO = np.ascontiguousarray(skimage.data.astronaut()[:192, 128:320])
+DENSE = DenseSettings(bin_widths=(4, 8))
+
+
+def pooled(features, rows=1, columns=1):
+    return pooling.mean(features, features.cells(rows, columns), rows * columns)
+
+
+def test_colour_is_counted_where_it_is():
+    pixels = np.zeros((60, 90, 3), np.uint8)
+    pixels[:20], pixels[20:] = (255, 0, 0), (0, 0, 255)
+    top, middle, bottom = cells = pooled(colour_histograms(pixels), 3, 1)
+    assert ((cells > 0).sum(axis=1) == 1).all()
+    assert top.argmax() != middle.argmax() == bottom.argmax()
+
+
+def test_gradients_agree_with_scikit_image():
+    ours = pooled(gradient_histograms(PHOTO), 4, 4)
+    theirs = hog(grey(PHOTO), 18, (48, 48), (1, 1), block_norm="L1").reshape(16, 18)
+    # Its bins start where ours are centred, and it shares no vote between bins.
+    theirs = np.roll(theirs, 1, axis=1).reshape(16, 9, 2).sum(axis=2)
+    assert np.vecdot(unit_rows(ours), unit_rows(theirs)).mean() > 0.97
+
+
+@pytest.mark.parametrize("degrees", [0, 40, 100])
+def test_stripes_fill_one_orientation(degrees):
+    down, across = np.mgrid[:96, :96]
+    wave = np.sin(0.4 * (across * np.cos(np.radians(degrees)) + down * np.sin(np.radians(degrees))))
+    pixels = np.repeat((128 + 100 * wave).astype(np.uint8)[..., None], 3, axis=2)
+    histogram = pooled(gradient_histograms(pixels))[0]
+    assert histogram[degrees // 20] > 0.9 * histogram.sum()
+
+
+def test_patterns_agree_with_scikit_image():
+    image = grey(PHOTO)
+    theirs = local_binary_pattern(image, 4, 1)[1:-1, 1:-1].astype(int)  # it interpolates diagonals
+    ours = patterns(image)
+    for k in range(4):
+        assert ((ours >> 2 * k & 1) == (theirs >> k & 1)).all()
+    assert ((ours >> 1 & 1) == (image[:-2, 2:] >= image[1:-1, 1:-1])).all()
+
+
+@pytest.mark.parametrize("width", [4, 8])
+def test_dense_sift_agrees_with_opencv(width):
+    features = gradient_patches(PHOTO, (width,))
+    points = [cv2.KeyPoint(x - 0.5, y - 0.5, width / 1.5, 0) for y, x in features.positions * 192.0]
+    theirs = cv2.SIFT_create(sigma=width / 5).compute(grey(PHOTO), points)[1]
+    ours = features.descriptors.reshape(-1, 16, 8)[:, :, -np.arange(8)].reshape(-1, 128)
+    # OpenCV turns the other way, has a Gaussian window and clips large values.
+    cosines = np.vecdot(unit_rows(np.sqrt(ours)), unit_rows(np.sqrt(theirs)))
+    assert np.median(cosines) > 0.97
+
+
+def test_a_mirrored_picture_has_the_same_sift_descriptors():
+    one = DenseSettings(bin_widths=(4,))
+    plain, mirrored = (
+        dense_sift(p, one).descriptors.reshape(45, 45, 128) for p in (PHOTO, PHOTO[:, ::-1])
+    )
+    assert np.median(np.abs(plain - mirrored[:, ::-1]).max(axis=2)) < 0.01
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 700), (700, 3)])
+def test_any_shape_is_described(shape):
+    pixels = np.full((*shape, 3), 7, np.uint8)
+    simple = [f(pixels) for f in (colour_histograms, gradient_histograms, binary_patterns)]
+    for features in [*simple, dense_sift(pixels, DENSE), colour_patches(pixels, DENSE)]:
+        assert len(features.descriptors) == len(features.positions) > 0
+        assert np.isfinite(features.descriptors).all()
+
+
+@pytest.fixture(scope="module")
+def encoded():
+    features = dense_sift(PHOTO, DENSE)
+    settings = VocabularySettings(source="sift", words=6, dimensions=5, whitening=0.25)
+    return features, Encoding(features.descriptors, Vocabulary.fit(features.descriptors, settings))
+
+
+def test_words_and_best_matches_by_brute_force(encoded):
+    features, encoding = encoded
+    cosines = 1 - cdist(encoding.points, encoding.vocabulary.means, "cosine")
+    lower = features.positions[:, 0] >= 0.5
+    counts = np.bincount(cosines[lower].argmax(axis=1), minlength=6)
+    cells = features.cells(2, 1)
+    assert_allclose(pooling.words(encoding, cells, 2)[1], counts / counts.sum(), atol=2e-3)
+    assert_allclose(
+        pooling.best_matches(encoding, cells, 2)[1], cosines[lower].max(axis=0), atol=1e-5
+    )
+
+
+def test_fisher_vectors_agree_with_scikit_image(encoded):
+    from skimage.feature import fisher_vector
+
+    features, encoding = encoded
+    words, mixture = encoding.vocabulary, GaussianMixture(6, covariance_type="diag")
+    mixture.weights_, mixture.means_, mixture.covariances_ = (
+        words.priors,
+        words.means,
+        words.variances,
+    )
+    mixture.precisions_cholesky_ = words.variances**-0.5
+    upper = features.positions[:, 0] < 0.5
+    means, spreads = fisher_vector(encoding.points[upper], mixture)[6:].reshape(2, 6, 5)
+    ours = fisher_vectors(encoding, features.cells(2, 1), 2)[0].reshape(6, 2, 5)
+    assert_allclose(ours[:, 0], means, atol=5e-3)  # we drop negligible posteriors
+    assert_allclose(ours[:, 1], -spreads, atol=1e-2)  # its sign is the opposite of the paper's
+
+
+def test_an_empty_cell_is_zero():
+    features = Features(np.array([[1.0, -2], [3, 4]], np.float32), np.array([[0, 0], [0.2, 0.4]]))
+    assert pooling.extremes(features, features.cells(1, 2), 2).tolist() == [[3, 4, 1, -2], [0] * 4]
