@@ -59,10 +59,10 @@ class ViewSettings(_Section):
 
 class TrainingSettings(_Section):
     p: Annotated[tuple[Annotated[float, Field(ge=1)], ...], _listed] = Field(
-        (4 / 3, 1.1, 2.0, float("inf")), min_length=1
+        (1.125, 4 / 3, 2.0, float("inf")), min_length=1
     )
     C: Annotated[tuple[Annotated[float, Field(gt=0, le=1e6)], ...], _listed] = Field(
-        (2.0, 0.7, 6.0), min_length=1
+        (2.0, 1.0, 5.0), min_length=1
     )
     folds: int = Field(5, ge=2, le=20)
     min_examples: int = Field(3, ge=2)

@@ -8,6 +8,8 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -47,6 +49,15 @@ def thread_map(
     finally:
         abandoned.set()
         pool.shutdown(cancel_futures=True)
+
+
+def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `thread_map`, with one thread for each item's matrix products.
+
+    That avoids crowding the cores, and makes results the same for any number of them.
+    """
+    with threadpool_limits(1, "blas"):
+        yield from thread_map(function, items)
 
 
 def stop_if_abandoned() -> None:

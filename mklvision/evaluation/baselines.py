@@ -10,10 +10,10 @@ from sklearn.linear_model import LogisticRegression, Perceptron
 from sklearn.neural_network import MLPClassifier
 
 from mklkernels.arrays import Floats
+from mklkernels.parallel import on_all_cores
 from mklvision.datasets import UNKNOWN, YES
 from mklvision.datasets.dataset import Labels
 from mklvision.evaluation.metrics import average_precision
-from mklvision.views.extraction import on_all_cores
 
 _Fit = Callable[[Floats, Labels, Floats, float, int], Floats]
 

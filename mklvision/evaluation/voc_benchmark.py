@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mklkernels.arrays import Floats
+from mklkernels.parallel import on_all_cores
 from mklvision.cache import Cache
 from mklvision.config import Config, load_config
 from mklvision.datasets import UNKNOWN, YES, read_dataset
@@ -20,7 +21,7 @@ from mklvision.progress import Progress, silent
 from mklvision.tagger.collection import Collection, column
 from mklvision.tagger.learning import learn
 from mklvision.tagger.training import prepare
-from mklvision.views.extraction import Extractor, Sources, on_all_cores
+from mklvision.views.extraction import Extractor, Sources
 
 MKL, AVERAGE = "Lp-MKL", "average"
 

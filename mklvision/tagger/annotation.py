@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from mklkernels.arrays import Floats
+from mklkernels.parallel import on_all_cores
 from mklvision.cache import Cache
 from mklvision.config import DecisionSettings
 from mklvision.errors import MklvisionError
@@ -18,7 +19,7 @@ from mklvision.files import PathLike
 from mklvision.folders import find_pictures
 from mklvision.images import FORMATS, Picture, Pixels
 from mklvision.tagger.model import BATCH, Model
-from mklvision.views.extraction import Described, Extractor, Sources, on_all_cores
+from mklvision.views.extraction import Described, Extractor, Sources
 
 Given = PathLike | Image.Image | Pixels
 """A picture file, a folder of them, a Pillow image, or an RGB array of bytes."""

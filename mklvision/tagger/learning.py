@@ -13,13 +13,13 @@ import numpy as np
 from mklkernels.arrays import Floats, Ints
 from mklkernels.losses import Hinge
 from mklkernels.norms import Lp
+from mklkernels.parallel import on_all_cores
 from mklkernels.solvers import Solution, solve_in_turn
 from mklvision.config import TrainingSettings
 from mklvision.datasets import NO, UNKNOWN, YES
 from mklvision.datasets.dataset import Labels
 from mklvision.progress import Progress, silent
 from mklvision.tagger.calibration import fit_sigmoid, log_losses
-from mklvision.views.extraction import on_all_cores
 
 _SEARCH_TOL, _FINAL_TOL = 1e-2, 1e-3
 _ENOUGH_TO_CHOOSE = 20  # examples of the median tag

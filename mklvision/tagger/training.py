@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mklkernels.arrays import Floats
+from mklkernels.parallel import on_all_cores
 from mklvision.cache import Cache
 from mklvision.config import Config
 from mklvision.datasets import NO, YES, Dataset
@@ -15,7 +16,7 @@ from mklvision.tagger.collection import Collection, column
 from mklvision.tagger.kernels import ViewKernel
 from mklvision.tagger.learning import learn
 from mklvision.tagger.model import Model
-from mklvision.views.extraction import Described, Extractor, Sources, on_all_cores
+from mklvision.views.extraction import Described, Extractor, Sources
 from mklvision.views.network.hub import pinned
 from mklvision.views.sampling import find_vocabularies
 from mklvision.views.vocabulary import Vocabulary

@@ -1,11 +1,13 @@
 """Colour: histograms in HSV, and dense patches of local colour statistics."""
 
+import math
+
 import cv2
 import numpy as np
 
 from mklkernels.arrays import Floats
 from mklvision.config import DenseSettings
-from mklvision.images import Pixels, shrink
+from mklvision.images import Pixels
 from mklvision.views.features import HISTOGRAM_PIXELS, Features, count_codes, dense_patches, on_grid
 
 HUES, SATURATIONS, VALUES = 12, 4, 8
@@ -13,7 +15,8 @@ HUES, SATURATIONS, VALUES = 12, 4, 8
 
 def colour_histograms(pixels: Pixels) -> Features:
     """Return a joint histogram of hue, saturation and value for each cell."""
-    hsv = cv2.cvtColor(shrink(pixels, HISTOGRAM_PIXELS // 4), cv2.COLOR_RGB2HSV_FULL)
+    step = max(1, math.isqrt(4 * pixels.shape[0] * pixels.shape[1] // HISTOGRAM_PIXELS))
+    hsv = cv2.cvtColor(pixels[::step, ::step], cv2.COLOR_RGB2HSV_FULL)  # a sample will do
     hue, saturation, value = hsv.astype(np.int32).transpose(2, 0, 1)
     hue = ((hue * HUES + 128) >> 8) % HUES  # bins are centred on red, yellow, green and so on
     codes = (hue * SATURATIONS + (saturation * SATURATIONS >> 8)) * VALUES + (value * VALUES >> 8)

@@ -1,16 +1,13 @@
 """From pictures to views, through the cache."""
 
 import pkgutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 import safetensors.numpy
-from threadpoolctl import threadpool_limits
 
 from mklkernels.arrays import Floats
-from mklkernels.parallel import thread_map
 from mklvision.cache import Cache, key_of
 from mklvision.config import Config, ViewSettings
 from mklvision.errors import UnreadablePicture
@@ -19,9 +16,6 @@ from mklvision.images import DECODER_VERSION, Picture, Pixels, read_pixels
 from mklvision.views import POOLINGS, SOURCES, VIEWS_VERSION
 from mklvision.views.features import Features
 from mklvision.views.vocabulary import Encoding, Vocabulary
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -32,12 +26,6 @@ class Described:
     digest: str = ""
     views: dict[str, Floats] = field(default_factory=dict)
     error: str | None = None
-
-
-def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Map with one thread for each item's matrix products, which also keeps them reproducible."""
-    with threadpool_limits(1, "blas"):
-        yield from thread_map(function, items)
 
 
 class Sources:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mklkernels.arrays import Floats, Ints
 from mklvision.views.features import Features
-from mklvision.views.vocabulary import Encoding
+from mklvision.views.vocabulary import Encoding, nearest_words
 
 
 def summary(features: Features, cells: Ints, n_cells: int) -> Floats:
@@ -40,8 +40,10 @@ def _cosines(encoding: Encoding) -> Floats:
 
 
 def _nearest(encoding: Encoding) -> Ints:
-    directions = encoding.vocabulary.directions
-    return np.concatenate([(block @ directions).argmax(axis=1) for block in encoding.blocks()])
+    blocks, directions = encoding.blocks(), encoding.vocabulary.directions
+    if len(blocks) <= 2:  # few enough to keep all cosines, which other views want too
+        return np.asarray(encoding.shared(_cosines).argmax(axis=1))
+    return np.concatenate([nearest_words(directions, block) for block in blocks])
 
 
 def _per_cell(reduce: Callable[..., Floats], values: Floats, cells: Ints, n_cells: int) -> Floats:

@@ -6,12 +6,13 @@ import numpy as np
 import safetensors.numpy
 
 from mklkernels.arrays import Floats
+from mklkernels.parallel import on_all_cores
 from mklvision.cache import key_of
 from mklvision.config import VocabularySettings
 from mklvision.errors import MklvisionError, UnreadablePicture
 from mklvision.images import Picture
 from mklvision.progress import Progress
-from mklvision.views.extraction import Sources, on_all_cores
+from mklvision.views.extraction import Sources
 from mklvision.views.vocabulary import Vocabulary
 
 _SAMPLE_PICTURES = 512

@@ -1,19 +1,21 @@
-"""Visual words: directions that descriptors cluster around, after centring and partial whitening."""
+"""Visual words: directions that descriptors cluster around, once centred and partly whitened."""
 
 import hashlib
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from mklkernels.arrays import Floats
+from mklkernels.arrays import Floats, Ints
+from mklkernels.parallel import on_all_cores
 from mklvision.config import VocabularySettings
 
 _DESCRIPTORS_PER_WORD = 24  # with fewer, a word is one training picture's own patch
 _BLOCK = 256
+_ROUNDS = 6
 
 Result = TypeVar("Result")
 
@@ -29,9 +31,6 @@ class Vocabulary:
 
     @classmethod
     def fit(cls, descriptors: Floats, settings: VocabularySettings) -> Self:
-        from sklearn.cluster import KMeans
-        from sklearn.exceptions import ConvergenceWarning
-
         centre = descriptors.mean(axis=0, dtype=np.float64).astype(np.float32)
         centred = descriptors - centre
         spread, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(centred))
@@ -41,16 +40,13 @@ class Vocabulary:
         )
         points = unit_rows(centred @ projection)
         n_words = max(1, min(settings.words, len(points) // _DESCRIPTORS_PER_WORD))
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # flat pictures
-            clusters = KMeans(n_words, init="random", n_init=1, max_iter=8, random_state=0)
-            nearest = clusters.fit_predict(points)
-        means = clusters.cluster_centers_
-        counts = np.bincount(nearest, minlength=n_words) + 1.0
+        nearest = _cluster(points, n_words)
+        counts = np.bincount(nearest, minlength=n_words).astype(np.float32)[:, None]
+        means = _sum_by_word(points, nearest, n_words) / np.maximum(counts, 1)
         # One descriptor's worth of the overall variance keeps a small word's own away from zero.
-        variances = np.tile(points.var(axis=0) + 1e-6, (n_words, 1))
-        np.add.at(variances, nearest, (points - means[nearest]) ** 2)
-        variances /= counts[:, None]
-        return cls(centre, projection, means, variances, (counts / counts.sum()).astype(np.float32))
+        squares = _sum_by_word((points - means[nearest]) ** 2, nearest, n_words)
+        variances = (squares + points.var(axis=0) + 1e-6) / (counts + 1)
+        return cls(centre, projection, means, variances, (counts + 1).ravel() / (counts + 1).sum())
 
     def arrays(self) -> dict[str, Floats]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -84,6 +80,29 @@ class Encoding:
     def blocks(self) -> list[Floats]:
         """Return the points in runs whose products with all words stay in the processor's cache."""
         return np.split(self.points, range(_BLOCK, len(self.points), _BLOCK))
+
+
+def _cluster(points: Floats, n_words: int) -> Ints:
+    """Return each point's word, by spherical k-means.
+
+    Plain k-means would put most whitened tokens in a few words near the origin.
+    """
+    words = points[np.random.default_rng(0).permutation(len(points))[:n_words]]
+    blocks = np.split(points, range(4 * _BLOCK, len(points), 4 * _BLOCK))
+    for _ in range(_ROUNDS):
+        nearest = np.concatenate(list(on_all_cores(partial(nearest_words, words.T), blocks)))
+        words = unit_rows(_sum_by_word(points, nearest, n_words) + 1e-3 * words)
+    return nearest
+
+
+def nearest_words(directions: Floats, points: Floats) -> Ints:
+    return np.asarray((points @ directions).argmax(axis=1))
+
+
+def _sum_by_word(values: Floats, nearest: Ints, n_words: int) -> Floats:
+    n = len(values)
+    members = csr_array((np.ones(n, np.float32), (nearest, np.arange(n))), shape=(n_words, n))
+    return np.asarray(members @ values)
 
 
 def unit_rows(X: Floats) -> Floats:
