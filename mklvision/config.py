@@ -30,22 +30,22 @@ class _Section(BaseModel):
 class NetworkSettings(_Section):
     name: str = "facebook/dinov2-small"
     revision: str | None = None
-    tokens: int = Field(256, ge=16, le=2048)
+    tokens: int = Field(default=256, ge=16, le=2048)
     merge: bool = True
     precision: Literal["int8", "float32"] = "int8"
 
 
 class DenseSettings(_Section):
     bin_widths: Annotated[tuple[Annotated[int, Field(ge=2, le=64)], ...], _listed] = Field(
-        (6, 8, 12, 16), min_length=1
+        default=(6, 8, 12, 16), min_length=1
     )
 
 
 class VocabularySettings(_Section):
     source: str
     words: int = Field(ge=2, le=16384)
-    dimensions: int | None = Field(None, ge=2)
-    whitening: float = Field(0.0, ge=0, le=0.5)
+    dimensions: int | None = Field(default=None, ge=2)
+    whitening: float = Field(default=0.0, ge=0, le=0.5)
 
 
 class ViewSettings(_Section):
@@ -53,29 +53,32 @@ class ViewSettings(_Section):
     pooling: str = "mean"
     vocabulary: str | None = None
     cells: tuple[_Side, _Side] = (1, 1)
-    power: float = Field(1.0, gt=0, le=4)
+    power: float = Field(default=1.0, gt=0, le=4)
     kernel: str = "rbf"
 
 
 class TrainingSettings(_Section):
     p: Annotated[tuple[Annotated[float, Field(ge=1)], ...], _listed] = Field(
-        (1.125, 4 / 3, 2.0, float("inf")), min_length=1
+        default=(1.125, 4 / 3, 2.0, float("inf")), min_length=1
     )
     C: Annotated[tuple[Annotated[float, Field(gt=0, le=1e6)], ...], _listed] = Field(
-        (2.0, 1.0, 5.0), min_length=1
+        default=(1.5, 0.7, 4.0), min_length=1
     )
-    folds: int = Field(5, ge=2, le=20)
-    min_examples: int = Field(3, ge=2)
-    seed: int = Field(0, ge=0, lt=2**32)
+    trust: Annotated[tuple[Annotated[float, Field(gt=0, le=1)], ...], _listed] = Field(
+        default=(1.0, 0.3, 0.1, 0.03), min_length=1
+    )
+    folds: int = Field(default=5, ge=2, le=20)
+    min_examples: int = Field(default=3, ge=2)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
 
 class DecisionSettings(_Section):
-    yes: float = Field(0.5, ge=0, le=1)
-    review: float = Field(0.1, ge=0, le=1)
+    yes: float = Field(default=0.5, ge=0, le=1)
+    review: float = Field(default=0.1, ge=0, le=1)
 
 
 class Config(_Section):
-    pixels: int = Field(187_500, ge=1024, le=4_000_000)
+    pixels: int = Field(default=187_500, ge=1024, le=4_000_000)
     network: NetworkSettings = NetworkSettings()
     dense: DenseSettings = DenseSettings()
     vocabularies: dict[str, VocabularySettings] = {}

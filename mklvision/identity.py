@@ -1,4 +1,4 @@
-"""A picture is known by a hash of what it shows, so moving it or editing keywords changes nothing."""
+"""A picture is known by a hash of what it shows, whatever its path and keywords."""
 
 import hashlib
 from collections.abc import Iterator

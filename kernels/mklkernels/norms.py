@@ -48,6 +48,12 @@ class Lp:
         return cp.pnorm(theta, self.p, approx=False)
 
 
+def to_unit_norm(theta: Floats, norm: Norm, floor: float = 0.0) -> Floats:
+    """Scale θ to norm 1, with no weight below `floor` times the largest."""
+    raised: Floats = np.maximum(theta, floor * theta.max())
+    return raised / norm.value(raised)
+
+
 def _lp(x: Floats, p: float) -> float:
     top = float(x.max())  # taken out first: near p = 1 the dual exponent overflows
     if top == 0 or p == np.inf:

@@ -1,7 +1,7 @@
 """A small multi-label picture set, cut from the photos that scikit-image ships.
 
 Each picture is a collage of pieces of one to three photos, and is tagged with their subjects.
-Training pieces come from one side of a photo and test pieces from the other, so they share no pixel.
+Training pieces come from a photo's left half and test pieces from its right.
 """
 
 from pathlib import Path

@@ -12,7 +12,7 @@ _RIGHT, _WRONG, _DOUBT = "#1a7f37", "#cf222e", "#6e7781"
 
 
 def contact_sheet(annotations: Sequence[Annotation], truths: Sequence[set[str]]) -> Image.Image:
-    """Draw each picture above its tags: right in green, wrong or missed in red, doubtful in grey."""
+    """Draw pictures with their tags: right in green, wrong or missed in red, doubtful in grey."""
     width, height = SIDE + _GAP, SIDE + _GAP + 4 * _LINE
     rows = -(-len(annotations) // _COLUMNS)
     sheet = Image.new("RGB", (_COLUMNS * width + _GAP, rows * height + _GAP), "white")

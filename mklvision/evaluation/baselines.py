@@ -57,7 +57,7 @@ BASELINES: dict[str, tuple[_Fit, str, tuple[float, ...]]] = {
 def baseline_scores(
     rows: list[Floats], test_rows: list[Floats], labels: Labels, seed: int
 ) -> Iterator[tuple[str, Floats, str]]:
-    """Yield each baseline's name, test scores and setting, tuned on a quarter of the training rows."""
+    """Yield each one's name, test scores and setting, tuned on a quarter of the training rows."""
     X, test = _side_by_side(rows, test_rows)
     out = np.random.default_rng(seed).permutation(len(X)) % 4 == 0
 
@@ -93,7 +93,7 @@ def _side_by_side(rows: list[Floats], test_rows: list[Floats]) -> tuple[Floats, 
     if sum(part.shape[1] for part in parts) <= n:
         joined = np.hstack(parts)
     else:
-        products = sum(part @ part[:n].T for part in parts)
+        products = np.asarray(sum(part @ part[:n].T for part in parts))
         values, vectors = np.linalg.eigh(products[:n])
         kept = values > 1e-6 * values[-1]
         joined = products @ (vectors[:, kept] / np.sqrt(values[kept]))

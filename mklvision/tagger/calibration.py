@@ -1,4 +1,4 @@
-"""Probabilities from held-out scores, by Platt's sigmoid (Advances in Large Margin Classifiers, 1999)."""
+"""Probabilities from held-out scores, by Platt's sigmoid (1999)."""
 
 import numpy as np
 

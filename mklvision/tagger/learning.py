@@ -1,6 +1,6 @@
-"""Learning every tag from kernels: p and C by cross-validation, then weights and probabilities.
+"""Learning every tag from kernels: settings by cross-validation, then weights and probabilities.
 
-One p and one C serve all tags. A tag alone has too few examples to choose them well.
+One choice of settings serves all tags. A tag alone has too few examples to choose them well.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mklkernels.arrays import Floats, Ints
+from mklkernels.arrays import Bools, Floats, Ints
 from mklkernels.losses import Hinge
 from mklkernels.norms import Lp
 from mklkernels.parallel import on_all_cores
@@ -28,6 +28,8 @@ _ENOUGH_TO_CHOOSE = 20  # examples of the median tag
 class Setting(NamedTuple):
     p: float
     C: float
+    trust: float = 1.0
+    """What an error on a presumed no costs, as a share of one on a person's label."""
 
 
 @dataclass(frozen=True)
@@ -46,33 +48,89 @@ class Learned:
 
 
 def learn(
-    Ks: Floats, labels: Labels, settings: TrainingSettings, progress: Progress = silent
+    Ks: Floats,
+    labels: Labels,
+    settings: TrainingSettings,
+    progress: Progress = silent,
+    presumed: Bools | None = None,
 ) -> Learned:
-    """Learn from `labels` of shape (n, n_tags). Each tag needs two of yes and two of no."""
-    folds = assign_folds(labels, settings.folds, settings.seed)
-    setting, choosing = Setting(settings.p[0], settings.C[0]), _can_choose(labels)
-    powers = settings.p if choosing and len(Ks) > 1 else [setting.p]
-    # The two matter nearly independently, so one sweep over each finds what a grid would.
-    tried = _hold_out(Ks, labels, folds, [Setting(p, setting.C) for p in powers], progress, "p")
-    setting = _best(tried, labels)
-    if choosing and len(settings.C) > 1:
-        others = [Setting(setting.p, C) for C in settings.C[1:]]
-        tried = {setting: tried[setting]} | _hold_out(Ks, labels, folds, others, progress, "C")
+    """Learn from `labels` of shape (n, n_tags), of which those marked `presumed` may be wrong.
+
+    Each tag needs at least two of yes and two of no.
+    """
+    presumed = np.zeros(labels.shape, bool) if presumed is None else presumed
+    problem = _Problem(Ks, labels, presumed, assign_folds(labels, settings.folds, settings.seed))
+    options = {
+        "trust": settings.trust if presumed.any() else (),
+        "p": settings.p if len(Ks) > 1 else (),
+        "C": settings.C,
+    }
+    sweeps = {name: values for name, values in options.items() if len(values) > 1}
+    sweeps = sweeps if _can_choose(labels) else {}
+    setting = Setting(settings.p[0], settings.C[0], settings.trust[0])
+    tried = {} if sweeps else problem.hold_out([setting], progress, "Cross-validating")
+    # They matter nearly independently, so one sweep over each finds what a grid would.
+    for name, values in sweeps.items():
+        candidates = [s for v in values if (s := setting._replace(**{name: v})) not in tried]
+        tried |= problem.hold_out(candidates, progress, f"Choosing {name}")
         setting = _best(tried, labels)
+        tried = {setting: tried[setting]}
 
-    def fit(signs: Labels) -> Solution:
-        return _solve(Ks, signs, [setting], _FINAL_TOL)[0]
+    def fit(tag: int) -> Solution:
+        return problem.solve(tag, [setting], _FINAL_TOL)[0]
 
-    solutions = list(progress(on_all_cores(fit, labels.T), "Learning tags", labels.shape[1]))
+    tags = range(labels.shape[1])
+    solutions = list(progress(on_all_cores(fit, tags), "Learning tags", len(tags)))
     return Learned(
         setting,
-        cross_validated=choosing and len(powers) + len(settings.C) > 2,
+        cross_validated=bool(sweeps),
         weights=np.array([s.weights for s in solutions]).T,
         coef=np.array([s.coef for s in solutions]).T,
         bias=np.array([s.bias for s in solutions]),
         sigmoids=_sigmoids(tried[setting], labels),
         held_out=tried[setting],
     )
+
+
+@dataclass(frozen=True)
+class _Problem:
+    Ks: Floats
+    labels: Labels
+    presumed: Bools
+    folds: Ints
+
+    def solve(
+        self, tag: int, settings: Sequence[Setting], tol: float, without_fold: int = -1
+    ) -> list[Solution]:
+        y = (self.labels[:, tag] * (self.folds[:, tag] != without_fold)).astype(np.float64)
+        problems = []
+        for p, C, trust in settings:
+            # Equal weights sum to M^(1 - 1/p). Dividing by that gives C one meaning for every p.
+            costs = C * len(self.Ks) ** (1 / p - 1) * np.where(self.presumed[:, tag], trust, 1)
+            problems.append((Hinge(y, costs * np.abs(y)), Lp(p)))
+        return list(solve_in_turn(self.Ks, problems, tol))
+
+    def hold_out(
+        self, settings: list[Setting], progress: Progress, description: str
+    ) -> dict[Setting, Floats]:
+        """Return out-of-fold scores for each setting."""
+        path = sorted(settings, key=lambda s: (-s.p, s.C, s.trust))  # each warms up the next
+        scores: dict[Setting, Floats] = {
+            setting: np.zeros(self.labels.shape) for setting in settings
+        }
+
+        def fill(task: tuple[int, int]) -> None:
+            tag, fold = task
+            out = self.folds[:, tag] == fold
+            for setting, solution in zip(
+                path, self.solve(tag, path, _SEARCH_TOL, fold), strict=True
+            ):
+                scores[setting][out, tag] = solution.scores[out]
+
+        tasks = list(product(range(self.labels.shape[1]), range(self.folds.max() + 1)))
+        for _ in progress(on_all_cores(fill, tasks), description, len(tasks)):
+            pass
+        return scores
 
 
 def assign_folds(labels: Labels, n_folds: int, seed: int) -> Ints:
@@ -88,34 +146,6 @@ def assign_folds(labels: Labels, n_folds: int, seed: int) -> Ints:
 def _can_choose(labels: Labels) -> bool:
     rarer = np.minimum((labels == YES).sum(axis=0), (labels == NO).sum(axis=0))
     return bool(np.median(rarer) >= _ENOUGH_TO_CHOOSE)
-
-
-def _solve(Ks: Floats, signs: Labels, settings: Sequence[Setting], tol: float) -> list[Solution]:
-    y = signs.astype(np.float64)
-    # Equal weights sum to M^(1 - 1/p). Dividing C by that keeps its meaning the same for every p.
-    problems = [(Hinge(y, C * len(Ks) ** (1 / p - 1) * np.abs(y)), Lp(p)) for p, C in settings]
-    return list(solve_in_turn(Ks, problems, tol))
-
-
-def _hold_out(
-    Ks: Floats, labels: Labels, folds: Ints, settings: list[Setting], progress: Progress, what: str
-) -> dict[Setting, Floats]:
-    """Return out-of-fold scores for each setting."""
-    path = sorted(settings, key=lambda s: (-s.p, s.C))  # neighbours make the best warm starts
-    scores = {setting: np.zeros(labels.shape) for setting in settings}
-
-    def fill(task: tuple[int, int]) -> None:
-        tag, fold = task
-        out = folds[:, tag] == fold
-        solutions = _solve(Ks, np.where(out, np.int8(UNKNOWN), labels[:, tag]), path, _SEARCH_TOL)
-        for setting, solution in zip(path, solutions, strict=True):
-            scores[setting][out, tag] = solution.scores[out]
-
-    tasks = list(product(range(labels.shape[1]), range(folds.max() + 1)))
-    description = f"Choosing {what}" if len(settings) > 1 else "Cross-validating"
-    for _ in progress(on_all_cores(fill, tasks), description, len(tasks)):
-        pass
-    return scores
 
 
 def _sigmoids(scores: Floats, labels: Labels) -> Floats:

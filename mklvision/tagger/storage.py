@@ -46,6 +46,7 @@ def save_model(model: Model, path: PathLike) -> None:
             },
             "p": str(model.learned.setting.p),  # JSON has no infinity
             "C": model.learned.setting.C,
+            "trust": model.learned.setting.trust,
             "cross_validated": model.learned.cross_validated,
             "complete": model.complete,
         }
@@ -101,7 +102,7 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
             for name, fitted in description["kernels"].items()
         },
         learned=Learned(
-            Setting(float(description["p"]), description["C"]),
+            Setting(float(description["p"]), description["C"], description["trust"]),
             description["cross_validated"],
             *(tensors[name] for name in _LEARNED),
         ),

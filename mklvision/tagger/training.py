@@ -64,7 +64,8 @@ def prepare(dataset: Dataset, config: Config, cache: Cache, progress: Progress) 
 
 def train(prepared: Prepared, progress: Progress) -> Model:
     config, dataset = prepared.config, prepared.collection.dataset
-    learned = learn(prepared.Ks, dataset.presumed_labels(), config.training, progress)
+    labels = dataset.presumed_labels()
+    learned = learn(prepared.Ks, labels, config.training, progress, labels != dataset.human_labels)
     support = np.flatnonzero(learned.coef.any(axis=1))
     support_rows, planes = {}, {}
     for (name, view), weights in zip(prepared.kernels.items(), learned.weights, strict=True):
@@ -90,7 +91,7 @@ def _learnable_tags(dataset: Dataset, config: Config) -> tuple[list[int], list[s
             kept.append(t)
         else:
             notices.append(
-                f"{tag!r}: it has {n_yes} pictures with it and {n_no} without, and needs {least} of each"
+                f"{tag!r}: {n_yes} pictures have it and {n_no} do not; it needs {least} of each"
             )
     if not kept:
         raise MklvisionError(

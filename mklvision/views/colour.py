@@ -32,4 +32,4 @@ def _statistics(image: Floats) -> Floats:
     size = (image.shape[1] // 4, image.shape[0] // 4)
     mean, square = (cv2.resize(x, size, interpolation=cv2.INTER_AREA) for x in (image, image**2))
     spread = np.sqrt(np.maximum(square - mean**2, 0))
-    return np.sqrt(np.concatenate([mean, spread], axis=2), dtype=np.float32)
+    return np.asarray(np.sqrt(np.concatenate([mean, spread], axis=2)), np.float32)

@@ -27,7 +27,7 @@ class Features(NamedTuple):
     def cells(self, rows: int, columns: int) -> Ints:
         """Return the cell of each descriptor in a grid that is numbered row by row."""
         at = np.minimum(self.positions * (rows, columns), (rows - 1, columns - 1)).astype(np.int64)
-        return at[:, 0] * columns + at[:, 1]
+        return np.asarray(at[:, 0] * columns + at[:, 1])
 
 
 def grid_positions(rows: int, columns: int, margin: float = 0.5) -> Floats:

@@ -1,6 +1,6 @@
 """Fisher vectors (Perronnin, Sánchez, Mensink, ECCV 2010).
 
-With z = (x - mean_k) / deviation_k and posteriors γ_k(x), a cell of N descriptors gives, per word k,
+With z = (x - mean_k) / deviation_k and posteriors γ_k(x), a cell of N descriptors gives word k
 
     Σ γ_k z / (N √prior_k)   and   Σ γ_k (z² - 1) / (N √(2 prior_k))
 """
@@ -20,7 +20,7 @@ def fisher_vectors(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
     owners, near, posteriors = encoding.shared(_posteriors)
     precisions = words.variances**-0.5
     _add_moments(encoding.points, cells, owners, near, posteriors, words.means, precisions, sums)
-    sums /= np.sqrt(np.outer(words.priors, np.float32([1, 2])))[..., None]
+    sums /= np.sqrt(np.column_stack([words.priors, 2 * words.priors]))[..., None]
     sums /= np.maximum(np.bincount(cells, minlength=n_cells), 1).reshape(-1, 1, 1, 1)
     return sums.reshape(n_cells, -1)
 

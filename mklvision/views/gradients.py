@@ -1,4 +1,4 @@
-"""Histograms of oriented gradients (Dalal and Triggs, CVPR 2005), on a grid that fits the picture."""
+"""Histograms of oriented gradients (Dalal and Triggs, CVPR 2005), on a grid fit to the picture."""
 
 import cv2
 import numpy as np
@@ -45,14 +45,14 @@ def _share_out(magnitude: Floats, angle: Floats, padded: Floats) -> None:
             for k in range(n + 2):
                 line[column, k] = 0
         for x in range(width):
-            column, turn = np.uint32(places[x]), angle[y, x] * (n / (2 * np.pi))
-            k = np.uint32(turn)
-            right, after = places[x] - column, (turn - k) * magnitude[y, x]
+            left, turn = np.uint32(places[x]), angle[y, x] * (n / (2 * np.pi))
+            way = np.uint32(turn)
+            right, after = places[x] - left, (turn - way) * magnitude[y, x]
             before = magnitude[y, x] - after
-            line[column, k] += before * (1 - right)
-            line[column, k + 1] += after * (1 - right)
-            line[column + 1, k] += before * right
-            line[column + 1, k + 1] += after * right
+            line[left, way] += before * (1 - right)
+            line[left, way + 1] += after * (1 - right)
+            line[left + 1, way] += before * right
+            line[left + 1, way + 1] += after * right
         place = (y + 0.5) * (rows / height) + 0.5
         row = int(place)
         below = np.float32(place - row)

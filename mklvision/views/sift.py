@@ -8,7 +8,7 @@ need be, to face right, so that a thing and its mirror image get the same words.
 import cv2
 import numpy as np
 
-from mklkernels.arrays import Floats
+from mklkernels.arrays import Floats, Ints
 from mklkernels.compiled import compiled_sums
 from mklvision.config import DenseSettings
 from mklvision.images import Pixels
@@ -39,7 +39,7 @@ def _describe_bins(image: Floats) -> Floats:
 
 
 @compiled_sums
-def _normalise(descriptors: Floats, mirrored: Floats, rightward: Floats) -> None:
+def _normalise(descriptors: Floats, mirrored: Ints, rightward: Floats) -> None:
     roots = np.empty(128, np.float32)
     for i in range(len(descriptors)):
         descriptor = descriptors[i]

@@ -6,6 +6,7 @@ import pytest
 import safetensors
 import safetensors.numpy
 from PIL import Image
+from sklearn.metrics import average_precision_score
 
 from mklvision import MklvisionError, Tagger, load_config, read_dataset
 from mklvision.cache import Cache
@@ -128,3 +129,14 @@ def test_held_out_scores_of_random_labels_are_chance():
     Ks, y = kernel_problem(n=300)
     learned = learn(Ks[[0, 3]], y[:, None].astype(np.int8), TrainingSettings(C=1000))
     assert abs(np.corrcoef(learned.held_out[:, 0], y)[0, 1]) < 0.15
+
+
+def test_presumed_negatives_lose_trust_when_positives_hide_among_them():
+    Ks, y = kernel_problem(n=400)
+    labels = np.where((y > 0) & (np.arange(400) % 4 == 0), 1, -1).astype(np.int8)[:, None]
+    trusting, doubting = (
+        learn(Ks, labels, TrainingSettings(), presumed=m) for m in (None, labels < 0)
+    )
+    assert doubting.setting.trust < 1
+    qualities = [average_precision_score(y, x.held_out[:, 0]) for x in (trusting, doubting)]
+    assert qualities[1] > qualities[0] + 0.05

@@ -25,7 +25,7 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         say(
-            f"Error: {place}{error.strerror or error}. Check the path, its permissions and the disk.",
+            f"Error: {place}{error.strerror or error}. Check the path, permissions and disk.",
             "red",
         )
         sys.exit(1)

@@ -36,14 +36,12 @@ def demo(
         "mklvision-demo"
     ),
 ) -> None:
-    """Make a small picture set, train on it, tag new pictures and draw the result. No download."""
+    """Make a small picture set, train, and draw the tags of new pictures. No download."""
     from mklapps.cli.tables import print_evaluation
     from mklvision.demo import run_demo
 
     print_evaluation(run_demo(output, show_progress))
-    say(
-        f"Open {output / 'contact-sheet.jpg'} to see the tags. The model and tags.csv are beside it."
-    )
+    say(f"Open {output / 'contact-sheet.jpg'} to see the tags. The model is beside it.")
 
 
 @app.command()
@@ -91,7 +89,7 @@ def annotate(
     else:
         write_annotations(annotations, output, with_no)
     say(
-        f"Read {tally.read} pictures: {tally.tagged} got a tag, {tally.to_review} have one to review."
+        f"Read {tally.read} pictures: {tally.tagged} tagged, {tally.to_review} to review."
         + (f" Skipped {tally.skipped}, listed above." if tally.skipped else "")
     )
 

@@ -1,5 +1,7 @@
 """Checks on the rows that kernel functions take."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,7 +15,7 @@ def as_rows(X: ArrayLike, Y: ArrayLike | None, histograms: bool = False) -> tupl
     """
     named = {"X": np.asarray(X)} | ({} if Y is None or Y is X else {"Y": np.asarray(Y)})
     single = all(A.dtype in (np.float16, np.float32) for A in named.values())
-    rows = []
+    rows: list[Any] = []
     for name, given in named.items():
         A = np.ascontiguousarray(given, dtype=np.float32 if single else np.float64)
         if A.ndim != 2:

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from mklkernels.arrays import Floats
 from mklkernels.losses import Hinge, Loss
-from mklkernels.norms import Lp, Norm
+from mklkernels.norms import Lp, Norm, to_unit_norm
 from mklkernels.parallel import thread_map
 from mklkernels.solvers.alternating import Alternating
 from mklkernels.solvers.checks import as_kernels, as_labels, check_positive, indefinite
@@ -91,7 +91,7 @@ def solve_in_turn(
     if solver not in SOLVERS:
         raise ValueError(f"There is no solver {solver!r}. Choose from {', '.join(SOLVERS)}.")
     machine = Machine(Ks)
-    theta = np.ones(len(Ks))
+    theta: Floats = np.ones(len(Ks))
     for loss, norm in problems:
         if solver == "cvxpy":
             fit = solve_primal(Ks, loss, norm)
@@ -108,8 +108,7 @@ def _warm_weights(machine: Machine, theta: Floats, norm: Norm) -> Floats:
     """Return a θ to start from: equal weights at first, later those that suit the present β."""
     forms = np.maximum(machine.outputs @ machine.beta, 0)
     theta = norm.best_weights(theta**2 * forms if forms.any() else np.ones(len(theta)))
-    theta = np.maximum(theta, 1e-3 * theta.max())  # a weight near zero is slow to grow
-    return theta / norm.value(theta)
+    return to_unit_norm(theta, norm, floor=1e-3)  # a weight near zero is slow to grow
 
 
 def _finish(machine: Machine, outcome: Outcome, tol: float) -> Solution:

@@ -8,7 +8,7 @@ Repeating that is a slow fixed-point iteration, so the last few updates of log Î
 import numpy as np
 
 from mklkernels.arrays import Floats
-from mklkernels.norms import Norm
+from mklkernels.norms import Norm, to_unit_norm
 from mklkernels.solvers.machine import Fit, Machine
 
 _MEMORY = 5
@@ -52,5 +52,4 @@ class Alternating:
         return self._scaled(np.exp(update + np.clip(jump, -self._reach, self._reach)))
 
     def _scaled(self, theta: Floats) -> Floats:
-        theta = np.maximum(theta, _LOWEST * theta.max())
-        return theta / self._norm.value(theta)
+        return to_unit_norm(theta, self._norm, _LOWEST)

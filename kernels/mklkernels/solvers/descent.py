@@ -39,7 +39,7 @@ def descend(
 ) -> Outcome:
     """Take turns between β and θ until the relative duality gap is at most `tol`."""
     algorithm = make_algorithm(machine, norm)
-    inner_tol = P["first"]
+    inner_tol = 0.3
     best = None
     for n_iter in range(1, max_iter + 1):
         fit = machine.fit(theta, inner_tol)
@@ -47,20 +47,17 @@ def descend(
         if best is None or gap < best.gap:
             best = Outcome(fit, gap, n_iter)
         else:  # a rough β can mislead the weights while its own gap looks small
-            inner_tol *= P["stall"]
+            inner_tol *= 0.6
         if gap <= tol:
             break
         inner_gap = max(fit.primal - fit.dual, 0.0) / (abs(fit.primal) or 1.0)
         outer_gap = gap - inner_gap
-        wanted = max(P["floor"] * tol, P["kappa"] * outer_gap)
-        if P["v"]:
-            print(n_iter, inner_tol, inner_gap, outer_gap, theta.round(3))
-        inner_tol *= min(max(wanted / (inner_gap + 1e-300), P["shrink"]), P["grow"])
+        # Solve for β just well enough that its share of the gap, which is about proportional to
+        # the tolerance, stays below that of θ.
+        wanted = max(0.4 * tol, 0.3 * outer_gap)
+        inner_tol *= min(max(wanted / (inner_gap + 1e-300), 0.02), 1.0)
         inner_tol = max(inner_tol, 1e-15)
-        if outer_gap > P["hold"] * tol:
+        if outer_gap > 0.3 * tol:
             theta = algorithm.propose(fit)
     assert best is not None
     return Outcome(best.fit, best.gap, n_iter)
-
-
-P = dict(first=0.3, floor=0.4, kappa=0.3, shrink=0.02, grow=1.0, hold=0.3, v=0, stall=0.6)

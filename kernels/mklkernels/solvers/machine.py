@@ -44,11 +44,11 @@ class Machine:
         self.Ks = Ks
         self.diagonals = Ks.diagonal(axis1=1, axis2=2).astype(np.float64)
         self.sizes = np.abs(self.diagonals).mean(axis=1)
-        self.beta = np.zeros(n)
+        self.beta: Floats = np.zeros(n)
         self.outputs = np.zeros((n_kernels, n))
         self._rows = np.empty((n, n), np.float32)  # memory is taken only as rows are written
         self._slots = np.zeros(n + 1, np.int64)
-        self._rows_theta = np.zeros(n_kernels)
+        self._rows_theta: Floats = np.zeros(n_kernels)
 
     def start(self, loss: Loss, factor: float = 1.0) -> None:
         """Take on a loss, from as near `factor` times the present β as it allows."""
