@@ -29,7 +29,7 @@ for photo in timed:
         places = gradient_patches(pixels, (width,)).positions * pixels.shape[:2]
         points += [cv2.KeyPoint(x, y, width / 1.5, 0) for y, x in places.tolist()]
     image, sift = grey(pixels), cv2.SIFT_create()
-    theirs += seconds(lambda: sift.compute(image, points))  # noqa: B023
+    theirs += seconds(lambda: sift.compute(image, points))
     n_points += len(points)
 
 with empty_cache():
@@ -51,7 +51,7 @@ for view in described[0]:
         X = np.array([views[view] for views in described], dtype)
         X /= X.sum(axis=1, keepdims=True)
         for name, Y in (("X, X", X), ("X, Y", X.copy())):
-            fast = seconds(lambda: chi2_kernel(X, Y), 5)  # noqa: B023
-            slow = seconds(lambda: pairwise.chi2_kernel(X, Y))  # noqa: B023
+            fast = seconds(lambda: chi2_kernel(X, Y), 5)
+            slow = seconds(lambda: pairwise.chi2_kernel(X, Y))
             shape = f"{X.shape}, {(X > 0).mean():.0%} full, {dtype.__name__}"
             print(f"chi2_kernel({name}) on {shape}: {slow / fast:.0f}x")

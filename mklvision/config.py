@@ -62,13 +62,16 @@ class TrainingSettings(_Section):
         default=(1.125, 4 / 3, 2.0, float("inf")), min_length=1
     )
     C: Annotated[tuple[Annotated[float, Field(gt=0, le=1e6)], ...], _listed] = Field(
-        default=(1.5, 0.7, 4.0), min_length=1
+        default=(1.5, 0.5, 4.0), min_length=1
     )
     trust: Annotated[tuple[Annotated[float, Field(gt=0, le=1)], ...], _listed] = Field(
         default=(1.0, 0.3, 0.1, 0.03), min_length=1
     )
     folds: int = Field(default=5, ge=2, le=20)
     min_examples: int = Field(default=3, ge=2)
+    memory: float = Field(default=2.0, gt=0)
+    landmarks: int = Field(default=2048, ge=16)
+    rank: int = Field(default=768, ge=8)
     seed: int = Field(default=0, ge=0, lt=2**32)
 
 

@@ -1,5 +1,6 @@
-"""Names for the array types that signatures use."""
+"""The array types that kernel functions and solvers share."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,3 +9,18 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Features that count things, such as k-mers, for one or several kernels.
+
+    Each entry of a row of `columns` adds one to that column; column 0 stands for nothing.
+    """
+
+    columns: Ints
+    """Unsigned, shape (n, n_entries)."""
+    widths: Ints
+    """The number of columns of each kernel, which follow each other from column 1."""
+    scales: Floats
+    """A factor on each kernel."""

@@ -1,13 +1,16 @@
 """Norms on the kernel weights θ. The solvers know a norm only through the methods of `Norm`."""
 
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from mklkernels.arrays import Floats
 
 
+@runtime_checkable
 class Norm(Protocol):
     """The weights are held to θ ≥ 0 and ‖θ‖ ≤ 1."""
 
@@ -48,10 +51,95 @@ class Lp:
         return cp.pnorm(theta, self.p, approx=False)
 
 
+@dataclass(frozen=True)
+class ElasticNet:
+    """r ‖θ‖₁ + (1 - r) ‖θ‖₂, for r = `l1_ratio`. It drops kernels, but keeps alike ones."""
+
+    l1_ratio: float = 0.5
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.l1_ratio <= 1:
+            raise ValueError(f"l1_ratio is {self.l1_ratio}, but must be from 0 to 1.")
+
+    def value(self, theta: Floats) -> float:
+        return self.l1_ratio * _lp(theta, 1) + (1 - self.l1_ratio) * _lp(theta, 2)
+
+    def dual(self, s: Floats) -> float:
+        """The best θ is (s - t)₊ for a threshold t, which Dinkelbach's iteration finds."""
+        ratio = 0.0
+        while (theta := np.maximum(s - self.l1_ratio * ratio, 0)).any():
+            ratio, before = float(theta @ s) / self.value(theta), ratio
+            if ratio <= before * (1 + 1e-15):
+                break
+        return ratio
+
+    def best_weights(self, sq_norms: Floats) -> Floats:
+        theta: Floats = sq_norms ** (1 / 3)
+        for _ in range(30):  # the condition of optimality; each pass at least halves the error
+            slopes = self.l1_ratio + (1 - self.l1_ratio) * theta / (_lp(theta, 2) or 1)
+            theta = np.sqrt(sq_norms / np.maximum(slopes, 1e-300))
+        return theta
+
+    def expression(self, cp: Any, theta: Any) -> Any:
+        return self.l1_ratio * cp.norm1(theta) + (1 - self.l1_ratio) * cp.norm2(theta)
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """The `outer` norm of the groups' `inner` norms. By default whole groups are kept or dropped.
+
+    `groups` gives each kernel's group, by any label.
+    """
+
+    groups: Sequence[Hashable]
+    outer: float = 1.0
+    inner: float = 2.0
+
+    def __post_init__(self) -> None:
+        for p in (self.outer, self.inner):
+            Lp(p)
+
+    def value(self, theta: Floats) -> float:
+        return _lp(self._each(Lp(self.inner).value, theta), self.outer)
+
+    def dual(self, s: Floats) -> float:
+        return Lp(self.outer).dual(self._each(Lp(self.inner).dual, s))
+
+    def best_weights(self, sq_norms: Floats) -> Floats:
+        inner, outer = Lp(self.inner), Lp(self.outer)
+        theta = inner.best_weights(sq_norms)
+        sizes = np.maximum(self._each(inner.value, theta), 1e-300)
+        costs = self._each(np.sum, sq_norms / np.maximum(theta, 1e-300)) * sizes
+        for members, size, share in zip(
+            self._members, sizes, outer.best_weights(costs), strict=True
+        ):
+            theta[members] *= share / size
+        return theta
+
+    def expression(self, cp: Any, theta: Any) -> Any:
+        sizes = [Lp(self.inner).expression(cp, theta[members]) for members in self._members]
+        return Lp(self.outer).expression(cp, cp.hstack(sizes))
+
+    @cached_property
+    def _members(self) -> list[list[int]]:
+        members: dict[Hashable, list[int]] = {}
+        for m, group in enumerate(self.groups):
+            members.setdefault(group, []).append(m)
+        return list(members.values())
+
+    def _each(self, reduce: Callable[[Floats], float], values: Floats) -> Floats:
+        if len(values) != len(self.groups):
+            raise ValueError(
+                f"There are {len(values)} kernels, but groups has {len(self.groups)} entries. "
+                "Give one for each kernel."
+            )
+        return np.array([reduce(values[members]) for members in self._members])
+
+
 def to_unit_norm(theta: Floats, norm: Norm, floor: float = 0.0) -> Floats:
     """Scale θ to norm 1, with no weight below `floor` times the largest."""
     raised: Floats = np.maximum(theta, floor * theta.max())
-    return raised / norm.value(raised)
+    return raised / (norm.value(raised) or 1)
 
 
 def _lp(x: Floats, p: float) -> float:

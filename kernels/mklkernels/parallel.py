@@ -16,8 +16,10 @@ Result = TypeVar("Result")
 _worker = threading.local()
 
 
-def count_cores() -> int:
-    """Return the number of cores that this process may run on."""
+def count_threads(n_jobs: int | None) -> int:
+    """Return `n_jobs`, or for None and -1 the number of cores that this process may run on."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -31,7 +33,7 @@ def thread_map(
     `n_jobs` of None or -1 means all cores. Inside a worker the map runs serially, so nested maps
     never start more threads than there are cores.
     """
-    threads = n_jobs if n_jobs is not None and n_jobs > 0 else count_cores()
+    threads = count_threads(n_jobs)
     if threads == 1 or hasattr(_worker, "abandoned"):
         yield from map(function, items)
         return
@@ -51,13 +53,15 @@ def thread_map(
         pool.shutdown(cancel_futures=True)
 
 
-def on_all_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def on_all_cores(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
+) -> Iterator[Result]:
     """Like `thread_map`, with one thread for each item's matrix products.
 
     That avoids crowding the cores, and makes results the same for any number of them.
     """
     with threadpool_limits(1, "blas"):
-        yield from thread_map(function, items)
+        yield from thread_map(function, items, n_jobs)
 
 
 def stop_if_abandoned() -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def run_benchmark(
             f"The splits {train_split} and {test_split} share pictures. Choose others."
         )
     with closing(Cache()) as cache:
-        prepared = prepare(training, settings, cache, progress)
+        prepared = prepare(training, settings, cache, progress, exact=True)
         test = Collection.of(testing, cache, progress)
         extractor = Extractor(
             Sources(prepared.config, cache), prepared.vocabularies, settings.views
@@ -75,7 +75,8 @@ def run_benchmark(
     scored = [t for t in range(len(tags)) if (test_labels[:, t] == YES).any()]
     if not scored:
         raise MklvisionError(f"The split {test_split} has no labels. Choose one that has.")
-    rows = [view.rows(column(prepared.described, name)) for name, view in prepared.kernels.items()]
+    Ks = cast(Floats, prepared.Ks)
+    rows = [view.rows(prepared.views[name]) for name, view in prepared.kernels.items()]
     test_rows = [view.rows(column(described, name)) for name, view in prepared.kernels.items()]
     test_Ks = np.array(
         [v.kernel(A, B) for v, A, B in zip(prepared.kernels.values(), test_rows, rows, strict=True)]
@@ -92,10 +93,8 @@ def run_benchmark(
     chosen, weights = {}, {}
     for method, (part, ps) in progress(methods.items(), "Training MKL", len(methods)):
         choices = settings.training.model_copy(update={"p": ps, "seed": seed})
-        learned = learn(prepared.Ks[part], labels, choices)
-        outputs = [
-            K @ learned.coef * w for K, w in zip(test_Ks[part], learned.weights, strict=True)
-        ]
+        learned, coef = learn(Ks[part], labels, choices)
+        outputs = [K @ coef.T * w for K, w in zip(test_Ks[part], learned.weights, strict=True)]
         scores[method], weights[method] = sum(outputs) + learned.bias, learned.weights
         chosen[method] = (
             f"p = {learned.setting.p:.4g}, " * (method == MKL) + f"C = {learned.setting.C:g}"
@@ -107,7 +106,7 @@ def run_benchmark(
     if export is not None:
         arrays: dict[str, Any] = {
             "views": list(settings.views), "tags": tags, "methods": list(scores),
-            "train_kernels": prepared.Ks, "test_kernels": test_Ks,
+            "train_kernels": Ks, "test_kernels": test_Ks,
             "train_labels": labels, "test_labels": test_labels,
             "train_pictures": [path.stem for path in prepared.collection.paths],
             "test_pictures": [path.stem for path in test.paths],

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from mklkernels.arrays import Floats
 from mklkernels.parallel import thread_map
 from mklvision.cache import Cache
@@ -78,5 +80,6 @@ class Collection:
         return Collection(self.dataset.take(rows), digests, self.skipped + failed)
 
 
-def column(results: Iterable[Described], view: str) -> list[Floats]:
-    return [result.views[view] for result in results if result.error is None]
+def column(results: Iterable[Described], view: str) -> Floats:
+    """Return one view of all the readable pictures."""
+    return np.array([result.views[view] for result in results if result.error is None])

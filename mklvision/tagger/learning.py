@@ -1,6 +1,7 @@
 """Learning every tag from kernels: settings by cross-validation, then weights and probabilities.
 
 One choice of settings serves all tags. A tag alone has too few examples to choose them well.
+The loss is the squared hinge, which ranks a tag's hardest examples better than the hinge does.
 """
 
 from collections.abc import Sequence
@@ -10,8 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mklkernels import Features
 from mklkernels.arrays import Bools, Floats, Ints
-from mklkernels.losses import Hinge
+from mklkernels.folds import assign_folds
+from mklkernels.losses import SquaredHinge
 from mklkernels.norms import Lp
 from mklkernels.parallel import on_all_cores
 from mklkernels.solvers import Solution, solve_in_turn
@@ -22,6 +25,7 @@ from mklvision.progress import Progress, silent
 from mklvision.tagger.calibration import fit_sigmoid, log_losses
 
 _SEARCH_TOL, _FINAL_TOL = 1e-2, 1e-3
+_CHOOSING_SAMPLE = 3000  # pictures that settings are chosen on, when there are too many for kernels
 _ENOUGH_TO_CHOOSE = 20  # examples of the median tag
 
 
@@ -39,7 +43,6 @@ class Learned:
     setting: Setting
     cross_validated: bool
     weights: Floats
-    coef: Floats
     bias: Floats
     sigmoids: Floats
     """Slopes and offsets, shape (2, n_tags)."""
@@ -48,56 +51,59 @@ class Learned:
 
 
 def learn(
-    Ks: Floats,
+    Ks: Floats | Features,
     labels: Labels,
     settings: TrainingSettings,
     progress: Progress = silent,
     presumed: Bools | None = None,
-) -> Learned:
+) -> tuple[Learned, Floats]:
     """Learn from `labels` of shape (n, n_tags), of which those marked `presumed` may be wrong.
 
-    Each tag needs at least two of yes and two of no.
+    Each tag needs at least two of yes and two of no. Also returns β, shape (n_tags, n).
     """
-    presumed = np.zeros(labels.shape, bool) if presumed is None else presumed
-    problem = _Problem(Ks, labels, presumed, assign_folds(labels, settings.folds, settings.seed))
-    options = {
-        "trust": settings.trust if presumed.any() else (),
-        "p": settings.p if len(Ks) > 1 else (),
-        "C": settings.C,
-    }
-    sweeps = {name: values for name, values in options.items() if len(values) > 1}
-    sweeps = sweeps if _can_choose(labels) else {}
-    setting = Setting(settings.p[0], settings.C[0], settings.trust[0])
-    tried = {} if sweeps else problem.hold_out([setting], progress, "Cross-validating")
-    # They matter nearly independently, so one sweep over each finds what a grid would.
-    for name, values in sweeps.items():
-        candidates = [s for v in values if (s := setting._replace(**{name: v})) not in tried]
-        tried |= problem.hold_out(candidates, progress, f"Choosing {name}")
-        setting = _best(tried, labels)
-        tried = {setting: tried[setting]}
+    problem = sample = _Problem.of(Ks, labels, presumed, settings)
+    if isinstance(Ks, Features) and len(labels) > _CHOOSING_SAMPLE:
+        rows = balanced_sample(labels, _CHOOSING_SAMPLE, settings.seed)
+        some = np.ix_(rows, np.flatnonzero(_rarer(labels[rows]) >= 2))
+        sample = _Problem.of(Ks.take(rows), labels[some], problem.presumed[some], settings)
+    setting, held_out = _choose(sample, settings, progress)
+    chosen = held_out is not None
+    if held_out is None or sample is not problem:
+        held_out = problem.hold_out([setting], progress, "Cross-validating")[setting]
 
     def fit(tag: int) -> Solution:
         return problem.solve(tag, [setting], _FINAL_TOL)[0]
 
     tags = range(labels.shape[1])
     solutions = list(progress(on_all_cores(fit, tags), "Learning tags", len(tags)))
-    return Learned(
+    learned = Learned(
         setting,
-        cross_validated=bool(sweeps),
+        cross_validated=chosen,
         weights=np.array([s.weights for s in solutions]).T,
-        coef=np.array([s.coef for s in solutions]).T,
         bias=np.array([s.bias for s in solutions]),
-        sigmoids=_sigmoids(tried[setting], labels),
-        held_out=tried[setting],
+        sigmoids=_sigmoids(held_out, labels),
+        held_out=held_out,
     )
+    return learned, np.array([s.coef for s in solutions])
 
 
 @dataclass(frozen=True)
 class _Problem:
-    Ks: Floats
+    Ks: Floats | Features
     labels: Labels
     presumed: Bools
     folds: Ints
+
+    @classmethod
+    def of(
+        cls,
+        Ks: Floats | Features,
+        labels: Labels,
+        presumed: Bools | None,
+        settings: TrainingSettings,
+    ) -> "_Problem":
+        presumed = np.zeros(labels.shape, bool) if presumed is None else presumed
+        return cls(Ks, labels, presumed, assign_folds(labels, settings.folds, settings.seed))
 
     def solve(
         self, tag: int, settings: Sequence[Setting], tol: float, without_fold: int = -1
@@ -106,8 +112,8 @@ class _Problem:
         problems = []
         for p, C, trust in settings:
             # Equal weights sum to M^(1 - 1/p). Dividing by that gives C one meaning for every p.
-            costs = C * len(self.Ks) ** (1 / p - 1) * np.where(self.presumed[:, tag], trust, 1)
-            problems.append((Hinge(y, costs * np.abs(y)), Lp(p)))
+            costs = C * self.Ks.shape[0] ** (1 / p - 1) * np.where(self.presumed[:, tag], trust, 1)
+            problems.append((SquaredHinge(y, costs * np.abs(y)), Lp(p)))
         return list(solve_in_turn(self.Ks, problems, tol))
 
     def hold_out(
@@ -133,19 +139,42 @@ class _Problem:
         return scores
 
 
-def assign_folds(labels: Labels, n_folds: int, seed: int) -> Ints:
-    """Return a fold for every picture and tag. Each tag's yes and no are spread evenly."""
+def _choose(
+    problem: _Problem, settings: TrainingSettings, progress: Progress
+) -> tuple[Setting, Floats | None]:
+    """Return the best setting and its held-out scores; or, with no choice to make, the first."""
+    setting = Setting(settings.p[0], settings.C[0], settings.trust[0])
+    options = {
+        "trust": settings.trust if problem.presumed.any() else (),
+        "p": settings.p if problem.Ks.shape[0] > 1 else (),
+        "C": settings.C,
+    }
+    tried: dict[Setting, Floats] = {}
+    if np.median(_rarer(problem.labels)) >= _ENOUGH_TO_CHOOSE:
+        # They matter nearly independently, so one sweep over each finds what a grid would.
+        for name, values in options.items():
+            if len(values) > 1:
+                candidates = [
+                    s for v in values if (s := setting._replace(**{name: v})) not in tried
+                ]
+                tried |= problem.hold_out(candidates, progress, f"Choosing {name}")
+                setting = _best(tried, problem.labels)
+                tried = {setting: tried[setting]}
+    return setting, tried.get(setting)
+
+
+def balanced_sample(labels: Labels, size: int, seed: int) -> Ints:
+    """Return `size` rows: half by taking examples of each tag in turn, and half at random."""
     shuffled = np.random.default_rng(seed).permutation(len(labels))
-    folds = np.empty(labels.shape, np.int64)
-    for tag, signs in enumerate(labels.T):
-        order = shuffled[np.argsort(signs[shuffled], kind="stable")]
-        folds[order, tag] = np.arange(len(order)) % n_folds
-    return folds
+    positive = labels[shuffled] == YES
+    turns = np.where(positive, np.cumsum(positive, axis=0, dtype=np.int32), len(labels)).min(axis=1)
+    turns[np.argsort(turns, kind="stable")[size // 2 :]] = len(labels) + 1
+    return np.sort(shuffled[np.argsort(turns, kind="stable")[:size]])
 
 
-def _can_choose(labels: Labels) -> bool:
-    rarer = np.minimum((labels == YES).sum(axis=0), (labels == NO).sum(axis=0))
-    return bool(np.median(rarer) >= _ENOUGH_TO_CHOOSE)
+def _rarer(labels: Labels) -> Ints:
+    """Return how many each tag has of yes or of no, whichever is fewer."""
+    return np.asarray(np.minimum((labels == YES).sum(axis=0), (labels == NO).sum(axis=0)))
 
 
 def _sigmoids(scores: Floats, labels: Labels) -> Floats:

@@ -31,15 +31,14 @@ class Model:
     labels: Labels
     """What people said about the training pictures; nothing presumed."""
     complete: bool
+    support: Ints
+    """The training pictures that scores are computed from: support vectors, or landmarks."""
+    coef: Floats
+    """Their factors, shape (n_views, n_tags, n_support); the first is 1 if the views share them."""
     support_rows: dict[str, Floats]
     """For each view with a non-linear kernel, the float16 views of the `support` pictures."""
     planes: dict[str, Floats]
     """For each view with a linear kernel, its part of the score, shape (n_tags, n_columns)."""
-
-    @cached_property
-    def support(self) -> Ints:
-        """The training pictures that some tag's scores depend on."""
-        return np.flatnonzero(self.learned.coef.any(axis=1))
 
     def scores(self, views: Sequence[dict[str, Floats]]) -> Floats:
         """Return the scores of pictures, shape (n_pictures, n_tags).
@@ -47,8 +46,10 @@ class Model:
         In batches of up to BATCH, a picture gets the same bits whatever is scored with it.
         """
         scores = np.tile(self.learned.bias, (len(views), 1))
-        coef = np.ascontiguousarray(self.learned.coef[self.support].T)
-        for (name, view), weights in zip(self.kernels.items(), self.learned.weights, strict=True):
+        coefs = np.broadcast_to(self.coef, (len(self.kernels), *self.coef.shape[1:]))
+        for (name, view), weights, coef in zip(
+            self.kernels.items(), self.learned.weights, coefs, strict=True
+        ):
             rows = view.rows([picture[name] for picture in views])
             if name in self.planes:
                 scores += products(self.planes[name], rows).T

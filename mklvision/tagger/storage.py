@@ -21,17 +21,17 @@ from mklvision.views.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
 
-_LEARNED = ("weights", "coef", "bias", "sigmoids", "held_out")
+_LEARNED = ("weights", "bias", "sigmoids", "held_out")
 
 
 def save_model(model: Model, path: PathLike) -> None:
     tensors: dict[str, Any] = {name: getattr(model.learned, name) for name in _LEARNED}
-    tensors["labels"] = model.labels
+    tensors |= {"labels": model.labels, "support": model.support, "coef": model.coef}
     tensors["hashes"] = np.array(
         [list(bytes.fromhex(digest)) for digest in model.digests], np.uint8
     )
     tensors |= {f"centre/{name}": view.centre for name, view in model.kernels.items()}
-    tensors |= {f"support/{name}": rows for name, rows in model.support_rows.items()}
+    tensors |= {f"rows/{name}": rows for name, rows in model.support_rows.items()}
     tensors |= {f"plane/{name}": plane for name, plane in model.planes.items()}
     for name, vocabulary in model.vocabularies.items():
         tensors |= {f"vocabulary/{name}/{part}": a for part, a in vocabulary.arrays().items()}
@@ -109,7 +109,9 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         digests=[row.tobytes().hex() for row in tensors["hashes"]],
         labels=tensors["labels"],
         complete=description["complete"],
-        support_rows=group("support/"),
+        support=tensors["support"],
+        coef=tensors["coef"],
+        support_rows=group("rows/"),
         planes=group("plane/"),
     )
 

@@ -8,11 +8,13 @@ import safetensors.numpy
 from PIL import Image
 from sklearn.metrics import average_precision_score
 
+from mklkernels.folds import assign_folds
 from mklvision import MklvisionError, Tagger, load_config, read_dataset
 from mklvision.cache import Cache
 from mklvision.config import TrainingSettings
 from mklvision.progress import silent
-from mklvision.tagger.learning import assign_folds, learn
+from mklvision.tagger.annotation import score_pictures
+from mklvision.tagger.learning import balanced_sample, learn
 from mklvision.tagger.training import prepare, train
 from mklvision.views import extraction
 from samples import TAGS, draw, kernel_problem, write_tag_folders
@@ -54,15 +56,22 @@ def test_probabilities_do_not_depend_on_company_or_cache(tagger, folders, empty_
     assert [a.probabilities for a in tagger.annotate(paths[::-1])][::-1][::9] == alone
 
 
-def test_a_stored_model_scores_as_its_kernels_do(folders, small_config, tmp_path):
+@pytest.mark.parametrize("memory", [2.0, 1e-9])
+def test_a_stored_model_scores_as_its_kernels_do(folders, small_config, tmp_path, memory, caplog):
+    caplog.set_level("INFO", "mklvision")
+    training = TrainingSettings(memory=memory, landmarks=20, rank=12)
+    config = load_config(small_config).model_copy(update={"training": training})
     with closing(Cache()) as cache:
-        prepared = prepare(read_dataset(folders), load_config(small_config), cache, silent)
+        prepared = prepare(read_dataset(folders), config, cache, silent)
+    assert ("from 20 landmarks" in caplog.text) == (memory < 1)
     Tagger(train(prepared, silent)).save(tmp_path / "m.mklv")
     model = Tagger.load(tmp_path / "m.mklv").model
-    learned = model.learned
-    expected = np.einsum("mt,mij,jt->it", learned.weights, prepared.Ks, learned.coef) + learned.bias
-    scores = model.scores([result.views for result in prepared.described[:20]])
-    np.testing.assert_allclose(scores, expected[:20], atol=1e-4)
+    learned, beta = learn(prepared.Ks, prepared.collection.dataset.presumed_labels(), training)
+    Ks = prepared.Ks.matrices() if memory < 1 else prepared.Ks
+    expected = np.einsum("mt,mij,tj->it", learned.weights, Ks, beta) + learned.bias
+    scores = [row for _, row in score_pictures(model, prepared.collection.paths, Cache())]
+    np.testing.assert_allclose(scores, expected, atol=1e-3)
+    assert Tagger(model).evaluate(folders).accuracy == 1
     assert model.planes and model.support_rows
     assert set(model.labels.ravel()) == {0, 1}  # presumed negatives are never stored
 
@@ -118,7 +127,7 @@ def test_every_fold_has_its_share_of_each_tag():
 def test_cross_validation_prefers_sparse_weights_among_noise():
     Ks, y = kernel_problem(n=150)
     noise = [kernel_problem(seed=seed, n=150)[0][0] for seed in range(1, 12)]
-    learned = learn(
+    learned, _ = learn(
         np.array([Ks[2], *noise]), y[:, None].astype(np.int8), TrainingSettings(p=(np.inf, 1.1))
     )
     assert learned.cross_validated and learned.setting.p == 1.1
@@ -127,7 +136,7 @@ def test_cross_validation_prefers_sparse_weights_among_noise():
 
 def test_held_out_scores_of_random_labels_are_chance():
     Ks, y = kernel_problem(n=300)
-    learned = learn(Ks[[0, 3]], y[:, None].astype(np.int8), TrainingSettings(C=1000))
+    learned, _ = learn(Ks[[0, 3]], y[:, None].astype(np.int8), TrainingSettings(C=1000))
     assert abs(np.corrcoef(learned.held_out[:, 0], y)[0, 1]) < 0.15
 
 
@@ -135,8 +144,16 @@ def test_presumed_negatives_lose_trust_when_positives_hide_among_them():
     Ks, y = kernel_problem(n=400)
     labels = np.where((y > 0) & (np.arange(400) % 4 == 0), 1, -1).astype(np.int8)[:, None]
     trusting, doubting = (
-        learn(Ks, labels, TrainingSettings(), presumed=m) for m in (None, labels < 0)
+        learn(Ks, labels, TrainingSettings(), presumed=m)[0] for m in (None, labels < 0)
     )
     assert doubting.setting.trust < 1
     qualities = [average_precision_score(y, x.held_out[:, 0]) for x in (trusting, doubting)]
     assert qualities[1] > qualities[0] + 0.05
+
+
+def test_a_balanced_sample_holds_the_rare_tags():
+    labels = np.where(np.random.default_rng(0).random((5000, 3)) < [0.002, 0.01, 0.5], 1, -1)
+    rows = balanced_sample(labels, 200, 0)
+    assert len(set(rows)) == 200
+    assert (labels[rows, 0] > 0).sum() == (labels[:, 0] > 0).sum()
+    assert (labels[rows] < 0).all(axis=1).sum() > 30

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from mklkernels.arrays import Floats, Ints
 from mklkernels.compiled import compiled, compiled_sums
-from mklkernels.functions.euclidean import products
+from mklkernels.functions.euclidean import linear_kernel
 from mklkernels.functions.inputs import as_rows
 from mklkernels.parallel import thread_map
 
@@ -56,9 +56,12 @@ def intersection_kernel(X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
 
 def hellinger_kernel(X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
     """Return Σ sqrt(x y), shape (len(X), len(Y))."""
-    A, B = as_rows(X, Y, histograms=True)
-    roots = np.sqrt(A)
-    return products(roots, roots if A is B else np.sqrt(B))
+    return linear_kernel(hellinger_roots(X), None if Y is None or Y is X else hellinger_roots(Y))
+
+
+def hellinger_roots(X: ArrayLike) -> Floats:
+    """Return the features whose dot products are the Hellinger kernel."""
+    return np.sqrt(as_rows(X, None, histograms=True)[0])
 
 
 def _sum_over_shared_bins(

@@ -8,6 +8,12 @@ from numpy.typing import ArrayLike
 from mklkernels.arrays import Floats
 
 
+def as_matrix(columns: ArrayLike) -> Floats:
+    """Return one column, or several, as a finite matrix."""
+    values = np.asarray(columns)
+    return as_rows(values.reshape(len(values), -1), None)[0]
+
+
 def as_rows(X: ArrayLike, Y: ArrayLike | None, histograms: bool = False) -> tuple[Floats, Floats]:
     """Return X and Y as matrices of one dtype: float32 if both fit it, else float64.
 

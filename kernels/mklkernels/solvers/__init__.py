@@ -1,129 +1,107 @@
 """Lp-norm multiple kernel learning (Kloft, Brefeld, Sonnenburg, Zien, JMLR 12, 2011).
 
-For labels y and kernels K_m, with q = p / (p - 1) and β = α y:
+    minimise  ½ Σ_m ‖w_m‖² / θ_m + C Σ_i loss(y_i, f(x_i))   over  w, b, θ ≥ 0, ‖θ‖ ≤ 1
+
+where f(x) = Σ_m θ_m Σ_i β_i K_m(x_i, x) + b. For the hinge loss and the Lp norm, with
+q = p / (p - 1) and β = α y, the dual is
 
     maximise  Σα - ½ ‖(βᵀ K_m β)_m‖_q   over  0 ≤ α ≤ C, Σβ = 0
-
-The score of a sample x is Σ_m θ_m Σ_i β_i K_m(x_i, x) + b.
 """
 
-import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mklkernels.arrays import Floats
-from mklkernels.losses import Hinge, Loss
-from mklkernels.norms import Lp, Norm, to_unit_norm
-from mklkernels.parallel import thread_map
-from mklkernels.solvers.alternating import Alternating
-from mklkernels.solvers.checks import as_kernels, as_labels, check_positive, indefinite
-from mklkernels.solvers.descent import Outcome, descend, relative_gap
-from mklkernels.solvers.machine import Machine
-from mklkernels.solvers.reference import solve_primal
+from mklkernels.losses import CLASSIFICATION, LOSSES
+from mklkernels.norms import Lp, Norm
+from mklkernels.parallel import count_threads, on_all_cores
+from mklkernels.solvers.checks import (
+    as_kernels,
+    as_sample_weights,
+    as_targets,
+    check_loss,
+    check_positive,
+)
+from mklkernels.solvers.features import Features
+from mklkernels.solvers.in_turn import Kernels, Solution, solve_in_turn
+from mklkernels.solvers.on_demand import KernelRows
 
-ALGORITHMS = {"alternating": Alternating}
-SOLVERS = (*ALGORITHMS, "cvxpy")
-
-
-@dataclass(frozen=True)
-class Solution:
-    """A trained machine. For labels of several tags, every field has a leading tag axis."""
-
-    weights: Floats
-    """θ, shape (n_kernels,), of norm 1."""
-    coef: Floats
-    """β = α y, shape (n,)."""
-    bias: Any
-    gap: Any
-    """(primal - dual) / primal, computed in float64."""
-    objective: Any
-    """The primal value."""
-    n_iter: Any
-    scores: Floats
-    """The score of every sample, shape (n,). Those with an unknown label were held out."""
+__all__ = ["Kernels", "Solution", "solve", "solve_in_turn", "solve_path"]
 
 
 def solve(
-    Ks: ArrayLike,
-    y: ArrayLike,
-    p: float = 4 / 3,
+    Ks: ArrayLike | Kernels,
+    y: ArrayLike | None,
+    p: float | Norm = 4 / 3,
     C: float = 1.0,
     tol: float = 1e-3,
-    solver: str = "alternating",
+    solver: str = "auto",
     check_input: bool = True,
-    *,
-    max_iter: int = 2000,
-    n_jobs: int | None = None,
+    **options: Any,
 ) -> Solution:
-    """Learn kernel weights and a classifier, to a relative duality gap of `tol`.
+    """Learn kernel weights and a machine, to a relative duality gap of `tol`.
 
     `Ks` has shape (n_kernels, n, n) and is used as given, with no normalisation. `y` holds ±1 with
-    shape (n,), or (n, n_tags); 0 means unknown. `check_input=False` skips reading all of `Ks` for
-    NaN and asymmetry. Tags are solved on `n_jobs` threads, by default one per core.
+    shape (n,), or (n, n_tags); 0 means unknown. `p` is the Lp norm's exponent, or another norm.
+    `check_input=False` skips reading all of `Ks` for NaN and asymmetry. For the other options, see
+    `solve_path`.
     """
-    kernels = as_kernels(Ks, check_input)
-    labels = as_labels(y, kernels.shape[1])
-    check_positive(C=C, tol=tol, max_iter=max_iter)
-    norm = Lp(p)
-
-    def solve_tag(signs: Floats) -> Solution:
-        problem = (Hinge(signs, C * np.abs(signs)), norm)
-        return next(solve_in_turn(kernels, [problem], tol, solver, max_iter))
-
-    if np.ndim(y) == 1:
-        return solve_tag(labels[0])
-    solutions = list(thread_map(solve_tag, labels, n_jobs))
-    return Solution(*(np.array([getattr(s, f.name) for s in solutions]) for f in fields(Solution)))
+    return solve_path(Ks, y, [(p, C)], tol, solver, check_input, **options)[0]
 
 
-def solve_in_turn(
-    Ks: Floats,
-    problems: Sequence[tuple[Loss, Norm]],
+def solve_path(
+    Ks: ArrayLike | Kernels,
+    y: ArrayLike | None,
+    settings: Sequence[tuple[float | Norm, float]],
     tol: float = 1e-3,
-    solver: str = "alternating",
+    solver: str = "auto",
+    check_input: bool = True,
+    *,
+    loss: str = "hinge",
+    sample_weight: ArrayLike | None = None,
+    epsilon: float = 0.1,
+    nu: float = 0.5,
     max_iter: int = 2000,
-) -> Iterator[Solution]:
-    """Solve related problems on checked kernels, each starting from the solution before it."""
-    if solver not in SOLVERS:
-        raise ValueError(f"There is no solver {solver!r}. Choose from {', '.join(SOLVERS)}.")
-    machine = Machine(Ks)
-    theta: Floats = np.ones(len(Ks))
-    for loss, norm in problems:
-        if solver == "cvxpy":
-            fit = solve_primal(Ks, loss, norm)
-            outcome = Outcome(fit, relative_gap(fit, norm), 1)
-        else:
-            start = _warm_weights(machine, theta, norm)
-            machine.start(loss, (theta @ machine.sizes) / (start @ machine.sizes or 1.0))
-            outcome = descend(machine, norm, ALGORITHMS[solver], start, tol, max_iter)
-            theta = outcome.fit.theta
-        yield _finish(machine, outcome, tol)
+    n_jobs: int | None = None,
+    names: Sequence[str] | None = None,
+) -> list[Solution]:
+    """Return a solution for each (p, C) in `settings`. Each starts from the one before it.
 
-
-def _warm_weights(machine: Machine, theta: Floats, norm: Norm) -> Floats:
-    """Return a θ to start from: equal weights at first, later those that suit the present β."""
-    forms = np.maximum(machine.outputs @ machine.beta, 0)
-    theta = norm.best_weights(theta**2 * forms if forms.any() else np.ones(len(theta)))
-    return to_unit_norm(theta, norm, floor=1e-3)  # a weight near zero is slow to grow
-
-
-def _finish(machine: Machine, outcome: Outcome, tol: float) -> Solution:
-    fit = outcome.fit
-    for m in np.flatnonzero(fit.forms < -1e-4 * machine.sizes * (fit.beta @ fit.beta)):
-        raise indefinite(int(m))
-    if not outcome.gap <= tol:
-        from sklearn.exceptions import ConvergenceWarning  # slow to import, and rarely needed
-
-        warnings.warn(
-            f"The solver stopped at a duality gap of {outcome.gap:.2g}, short of tol = {tol:g}. "
-            "Normalise the kernels, lower C, or raise max_iter or tol.",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
-    return Solution(
-        fit.theta, fit.beta, fit.bias, outcome.gap, fit.primal, outcome.n_iter, fit.scores
+    For a regression loss `y` holds real values, and for "one_class" it is None. `sample_weight`,
+    shaped as (n,) or as `y`, multiplies C. Tags are solved on `n_jobs` threads, by default one per
+    core. `names` stand for the kernels in messages.
+    """
+    kernels = Ks if isinstance(Ks, KernelRows | Features) else as_kernels(Ks, check_input, names)
+    check_loss(loss, epsilon, nu)
+    check_positive(tol=tol, max_iter=max_iter)
+    for _, C in settings:
+        check_positive(C=C)
+    norms = [p if isinstance(p, Norm) else Lp(p) for p, _ in settings]
+    n = kernels.shape[1]
+    given = np.zeros(n) if loss == "one_class" else np.asarray(y)
+    weights = as_sample_weights(sample_weight, given.shape, n)
+    targets = as_targets(given, weights, signs=loss in CLASSIFICATION)
+    weights = np.broadcast_to(weights, targets.shape) * (
+        np.abs(targets) if loss in CLASSIFICATION else 1
     )
+    threads = min(len(targets), count_threads(n_jobs))
+    if isinstance(kernels, KernelRows):
+        kernels = replace(kernels, memory=kernels.memory / threads)
+
+    def solve_tag(t: int) -> list[Solution]:
+        own = nu if loss == "one_class" else epsilon
+        losses = (LOSSES[loss](targets[t], C * weights[t], own) for _, C in settings)
+        return list(
+            solve_in_turn(kernels, zip(losses, norms, strict=True), tol, solver, max_iter, names)
+        )
+
+    if given.ndim == 1:
+        return solve_tag(0)
+    by_tag = list(on_all_cores(solve_tag, range(len(targets)), threads))
+    return [
+        Solution(*(np.array([getattr(s, field.name) for s in tags]) for field in fields(Solution)))
+        for tags in zip(*by_tag, strict=True)
+    ]

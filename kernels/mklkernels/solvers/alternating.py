@@ -7,7 +7,7 @@ Repeating that is a slow fixed-point iteration, so the last few updates of log Î
 
 import numpy as np
 
-from mklkernels.arrays import Floats
+from mklkernels.arrays import Bools, Floats
 from mklkernels.norms import Norm, to_unit_norm
 from mklkernels.solvers.machine import Fit, Machine
 
@@ -33,6 +33,9 @@ class Alternating:
         theta = np.maximum(fit.theta, _LOWEST * fit.theta.max())
         point = np.log(theta)
         update = np.log(self._scaled(self._norm.best_weights(theta**2 * np.maximum(fit.forms, 0))))
+        if (revived := self._revived(fit, update > point)) is not None:
+            self._points, self._updates, self._best = [], [], None
+            return revived
         self._points = [*self._points[-_MEMORY:], point]
         self._updates = [*self._updates[-_MEMORY:], update]
         if len(self._points) == 1:
@@ -50,6 +53,21 @@ class Alternating:
         if (jump + update - point) @ ((update - point) * share**2) < 0:
             jump = -jump
         return self._scaled(np.exp(update + np.clip(jump, -self._reach, self._reach)))
+
+    def _revived(self, fit: Fit, growing: Bools) -> Floats | None:
+        """Lift weights that died too early, if they are what keeps the gap open.
+
+        Near p = 1 they would otherwise grow back by a fraction of a percent a round.
+        """
+        forms = np.maximum(fit.forms, 0)
+        margin = float(fit.theta @ forms)
+        dead = growing & (fit.theta * forms < 1e-4 * margin) & (fit.theta < 1e-3 * fit.theta.max())
+        if (
+            dead.any()
+            and self._norm.dual(forms * ~dead) - margin < (self._norm.dual(forms) - margin) / 2
+        ):
+            return self._scaled(np.where(dead, 3e-3 * fit.theta.max(), fit.theta))
+        return None
 
     def _scaled(self, theta: Floats) -> Floats:
         return to_unit_norm(theta, self._norm, _LOWEST)

@@ -1,12 +1,14 @@
 """Checks on kernels and labels, with messages that name the kernel and the cause."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mklkernels.arrays import Floats
 from mklkernels.compiled import compiled
+from mklkernels.losses import LOSSES
 
 _ROUNDING = 1e-4  # of the largest entry: what a float32 distance expansion can leave
 
@@ -42,14 +44,14 @@ def as_kernels(Ks: ArrayLike, check: bool = True, names: Sequence[str] | None = 
         if not largest < 1e30:
             cause = "NaN or infinity" if not np.isfinite(largest) else f"the value {largest:g}"
             raise ValueError(f"Kernel {name} holds {cause}. Check the features that it came from.")
-        if K.diagonal().min() < -_ROUNDING * largest:
-            raise indefinite(name)
         difference, i, j = _largest_asymmetry(K)
         if difference > _ROUNDING * largest:
             raise ValueError(
                 f"Kernel {name} is not symmetric: K[{i}, {j}] = {K[i, j]:g} but K[{j}, {i}] = "
                 f"{K[j, i]:g}. Its rows and columns must be the same samples in the same order."
             )
+        if K.diagonal().min() < -_ROUNDING * largest:
+            raise indefinite(name)
         if difference > 0:
             if np.may_share_memory(kernels, given):
                 kernels = kernels.copy()
@@ -64,26 +66,47 @@ def indefinite(name: str | int) -> ValueError:
     )
 
 
-def as_labels(y: ArrayLike, n: int) -> Floats:
-    """Return labels of +1, -1 and 0 (unknown) with shape (n_tags, n)."""
-    labels = np.asarray(y)
-    if labels.ndim not in (1, 2) or len(labels) != n or labels.size == 0:
+def as_sample_weights(given: ArrayLike | None, shape: tuple[int, ...], n: int) -> Floats:
+    """Return the weights for targets of this shape, as (1, n) or (n_tags, n)."""
+    if len(shape) not in (1, 2) or shape[0] != n or 0 in shape:
         raise ValueError(
-            f"y has shape {labels.shape} but the kernels have {n} samples. "
+            f"y has shape {shape} but the kernels have {n} samples. "
             f"Give it the shape ({n},) or ({n}, n_tags)."
         )
-    if labels.dtype.kind not in "iuf" or not ((labels == 0) | (np.abs(labels) == 1)).all():
+    weights = np.ones(n) if given is None else np.asarray(given, np.float64)
+    if weights.shape not in ((n,), shape):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n} samples.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any(axis=0).all()):
+        raise ValueError("Each sample_weight must be finite and at least zero, and not all zero.")
+    return weights.reshape(n, -1).T
+
+
+def as_targets(y: Any, weights: Floats, signs: bool) -> Floats:
+    """Return targets with shape (n_tags, n). With `signs` they must be +1, -1 or 0 (unknown)."""
+    if y.dtype.kind not in "iuf" or (signs and not ((y == 0) | (np.abs(y) == 1)).all()):
         raise ValueError(
-            f"y holds {np.unique(labels)[:6].tolist()}, but only +1, -1 and 0 (unknown) are "
-            "allowed. Recode the labels."
+            f"y holds {np.unique(y)[:6].tolist()}, but only "
+            f"{'+1, -1 and 0 (unknown)' if signs else 'numbers'} are allowed. Recode the labels."
         )
-    tags = np.ascontiguousarray(labels.reshape(n, -1).T, dtype=np.float64)
-    for t in np.flatnonzero((tags.max(axis=1) < 1) | (tags.min(axis=1) > -1)):
+    if not np.isfinite(y).all():
+        raise ValueError("y holds NaN or infinity. Drop those samples.")
+    tags = np.ascontiguousarray(y.reshape(len(y), -1).T, dtype=np.float64)
+    counted = tags * weights
+    for t in np.flatnonzero(signs & ((counted.max(axis=1) <= 0) | (counted.min(axis=1) >= 0))):
         raise ValueError(
-            f"{'y' if labels.ndim == 1 else f'Column {t} of y'} has at most one class. "
+            f"{'y' if y.ndim == 1 else f'Column {t} of y'} has at most one class. "
             "It needs both +1 and -1; a 0 means unknown, not negative."
         )
     return tags
+
+
+def check_loss(loss: str, epsilon: float, nu: float) -> None:
+    if loss not in LOSSES:
+        raise ValueError(f"There is no loss {loss!r}. Choose from {', '.join(LOSSES)}.")
+    if not 0 <= epsilon < np.inf:
+        raise ValueError(f"epsilon is {epsilon}, but must be at least 0.")
+    if not 0 < nu <= 1:
+        raise ValueError(f"nu is {nu}, but must be above 0 and at most 1.")
 
 
 def check_positive(**values: float) -> None:

@@ -1,14 +1,16 @@
 """The outer loop that every algorithm shares, with its stopping rule."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
-from mklkernels.arrays import Floats
+from mklkernels.arrays import Bools, Floats
+from mklkernels.losses import Loss
 from mklkernels.norms import Norm
 from mklkernels.solvers.machine import Fit, Machine
+
+_PATIENCE = 200  # rounds without a smaller gap
 
 
 class Algorithm(Protocol):
@@ -30,25 +32,32 @@ def relative_gap(fit: Fit, norm: Norm) -> float:
 
 
 def descend(
-    machine: Machine,
-    norm: Norm,
-    make_algorithm: Callable[[Machine, Norm], Algorithm],
-    theta: Floats,
-    tol: float,
-    max_iter: int,
+    machine: Machine, norm: Norm, algorithm: Algorithm, theta: Floats, tol: float, max_iter: int
 ) -> Outcome:
     """Take turns between β and θ until the relative duality gap is at most `tol`."""
-    algorithm = make_algorithm(machine, norm)
-    inner_tol = 0.3
+    usable = usable_kernels(machine, norm)
+    inner_tol = 0.3 * machine.loss.spread
     best = None
     for n_iter in range(1, max_iter + 1):
-        fit = machine.fit(theta, inner_tol)
+        machine.improve(theta * usable, inner_tol)
+        fit = machine.assess(theta * usable)
+        fit = replace(fit, forms=fit.forms * usable)
+        if (np.abs(fit.forms) < 1e-7 * machine.loss.total**2 * machine.sizes)[
+            usable
+        ].all() and usable.any():
+            raise ValueError(
+                "No kernel parts these samples from the origin, so they cannot be learned as one "
+                "class. That happens to linear kernels on centred data; add an RBF kernel."
+            )
         gap = relative_gap(fit, norm)
+        if gap > tol and inner_tol < 1e-6:
+            fit = min(fit, _stretched(fit, machine.loss, 1 + tol / 8), key=lambda f: f.primal)
+            gap = relative_gap(fit, norm)
         if best is None or gap < best.gap:
             best = Outcome(fit, gap, n_iter)
         else:  # a rough β can mislead the weights while its own gap looks small
             inner_tol *= 0.6
-        if gap <= tol:
+        if gap <= tol or n_iter - best.n_iter > _PATIENCE:
             break
         inner_gap = max(fit.primal - fit.dual, 0.0) / (abs(fit.primal) or 1.0)
         outer_gap = gap - inner_gap
@@ -56,8 +65,29 @@ def descend(
         # the tolerance, stays below that of θ.
         wanted = max(0.4 * tol, 0.3 * outer_gap)
         inner_tol *= min(max(wanted / (inner_gap + 1e-300), 0.02), 1.0)
-        inner_tol = max(inner_tol, 1e-15)
+        inner_tol = max(inner_tol, 1e-15 * machine.loss.spread)
         if outer_gap > 0.3 * tol:
             theta = algorithm.propose(fit)
     assert best is not None
-    return Outcome(best.fit, best.gap, n_iter)
+    return replace(best, n_iter=n_iter)
+
+
+def usable_kernels(machine: Machine, norm: Norm) -> Bools:
+    """Return which kernels may get weight: not the constant ones, unless weight costs nothing."""
+    if machine.constant.all():
+        return np.zeros(len(machine.constant), bool)
+    return norm.best_weights(1.0 - machine.constant) > 0
+
+
+def _stretched(fit: Fit, loss: Loss, factor: float) -> Fit:
+    """Return the fit with β and b scaled up, if that is allowed.
+
+    With a huge C, a margin that is short by a rounding error costs more than the whole objective.
+    """
+    beta = fit.beta * factor
+    if loss.total or (beta < loss.lower).any() or (beta > loss.upper).any():
+        return fit
+    bias, scores, forms = fit.bias * factor, fit.scores * factor, fit.forms * factor**2
+    bias_term = (loss.gain(fit.beta) - fit.gain) * factor**2  # zero, unless the bias is regularised
+    primal = float(fit.theta @ forms) / 2 + bias_term + loss.cost(scores, bias)
+    return Fit(fit.theta, beta, bias, scores, forms, loss.gain(beta) - bias_term, primal)

@@ -10,13 +10,23 @@ from mklkernels.arrays import Floats
 from mklkernels.parallel import stop_if_abandoned
 
 
-def solve_box_qp(H: Floats, g: Floats, beta: Floats, lower: Floats, upper: Floats) -> Floats:
-    """Return the β + Δ that maximises g·Δ - ½ ΔᵀHΔ within the box, with ΣΔ = 0.
+def solve_box_qp(
+    H: Floats, g: Floats, beta: Floats, lower: Floats, upper: Floats, epsilon: float
+) -> Floats:
+    """Return the β + Δ that maximises g·Δ - ½ ΔᵀHΔ - ε‖β + Δ‖₁ in the box, with ΣΔ = 0.
 
     Bounds may be infinite. H may be indefinite by rounding; it is then damped as far as needed.
+    With ε, each β keeps to one side of zero.
     """
     from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
+    if epsilon:
+        sign = np.where(np.where(beta == 0, g, beta) > 0, 1, -1) * np.isfinite(upper)
+        g, lower, upper = (
+            g - epsilon * sign,
+            np.where(sign > 0, 0, lower),
+            np.where(sign < 0, 0, upper),
+        )
     n, side = len(g), np.array([[1.0], [-1.0]])
     bounds = np.stack([lower, upper])
     finite = np.isfinite(bounds)

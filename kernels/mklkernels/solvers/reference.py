@@ -15,7 +15,7 @@ from mklkernels.norms import Norm
 from mklkernels.solvers.machine import Fit
 
 
-def solve_primal(Ks: Floats, loss: Loss, norm: Norm) -> Fit:
+def solve_primal(Ks: Floats, loss: Loss, norm: Norm, regularise_bias: bool = False) -> Fit:
     """Return the optimum, with cvxpy's own objective as its primal value."""
     try:
         import cvxpy as cp
@@ -30,20 +30,26 @@ def solve_primal(Ks: Floats, loss: Loss, norm: Norm) -> Fit:
         w = cp.Variable(rank)
         outputs.append(vectors[:, -rank:] * np.sqrt(np.maximum(values[-rank:], 0)) @ w)
         margins.append(cp.quad_over_lin(w, theta[m]))
+    if regularise_bias:
+        margins.append(cp.square(bias))
     definition = scores == sum(outputs) + bias
     problem = cp.Problem(
         cp.Minimize(sum(margins) / 2 + loss.expression(cp, scores, bias)),
         [definition, norm.expression(cp, theta) <= 1],
     )
-    problem.solve(solver=cp.CLARABEL)
+    try:
+        problem.solve(solver=cp.CLARABEL, max_step_fraction=0.9)
+    except cp.SolverError:  # it can stall where a weight tends to zero
+        problem.solve(solver=cp.SCS, eps=1e-7)
     weights = np.maximum(theta.value, 0)
-    beta = loss.feasible(np.asarray(definition.dual_value))
+    beta = np.asarray(definition.dual_value)
+    beta = np.clip(beta, loss.lower, loss.upper) if regularise_bias else loss.feasible(beta)
     return Fit(
         theta=weights / norm.value(weights),
         beta=beta,
         bias=float(bias.value),
         scores=np.asarray(scores.value),
         forms=Ks @ beta @ beta,
-        gain=loss.gain(beta),
-        primal=float(problem.value),
+        gain=loss.gain(beta) - regularise_bias * beta.sum() ** 2 / 2,
+        primal=float(problem.solution.opt_val),
     )

@@ -13,7 +13,6 @@ import numpy as np
 from mklkernels.arrays import Floats, Ints
 from mklkernels.compiled import compiled, compiled_sums
 
-CONVERGED, OUT_OF_STEPS, NEEDS_ROW = 0, 1, 2
 _BLOCKED = 1e30
 
 
@@ -27,21 +26,35 @@ def _offsets(beta: float, lower: float, upper: float, epsilon: float) -> tuple[f
 
 @compiled
 def find_bias(
-    gradient: Floats, beta: Floats, lower: Floats, upper: Floats, epsilon: float
+    gradient: Floats, beta: Floats, d: Floats, lower: Floats, upper: Floats, epsilon: float
 ) -> float:
-    """Return the multiplier of ΣΔ = 0: the mean slope of the free β, or a midpoint without any."""
-    total, n_free, floor, ceiling = 0.0, 0, -_BLOCKED, _BLOCKED
+    """Return the multiplier of ΣΔ = 0: the mean slope of the free β, or a midpoint without any.
+
+    A β with a large curvature d hardly moves, and counts less.
+    """
+    total, count, floor, ceiling = 0.0, 0.0, -_BLOCKED, _BLOCKED
     for k in range(len(beta)):
         up, down = _offsets(beta[k], lower[k], upper[k], epsilon)
         floor, ceiling = max(floor, gradient[k] + up), min(ceiling, gradient[k] + down)
         if up == down:
-            total += gradient[k] + up
-            n_free += 1
-    if n_free:
-        return total / n_free
+            weight = 1 / d[k] if d[k] > 0 else 1.0
+            total += weight * (gradient[k] + up)
+            count += weight
+    if count > 0:
+        return total / count
     if floor < -_BLOCKED / 2:
         return ceiling
     return floor if ceiling > _BLOCKED / 2 else (floor + ceiling) / 2
+
+
+@compiled
+def pulls(gradient: Floats, beta: Floats, lower: Floats, upper: Floats, epsilon: float) -> Floats:
+    """Return how strongly each β wants to move. It is negative for one that is held at a bound."""
+    pull = np.empty(len(beta))
+    for k in range(len(beta)):
+        up, down = _offsets(beta[k], lower[k], upper[k], epsilon)
+        pull[k] = max(gradient[k] + up, -gradient[k] - down)
+    return pull
 
 
 @compiled_sums
@@ -97,15 +110,15 @@ def _pick_partner(
 
 @compiled
 def smo(
-    Ks: Floats, theta: Floats, diagonal: Floats, rows: Floats, slots: Ints,
+    Ks: Floats, places: Ints, theta: Floats, diagonal: Floats, rows: Floats, slots: Ints,
     g: Floats, d: Floats, beta: Floats, lower: Floats, upper: Floats, epsilon: float,
     tol: float, max_steps: int,
-) -> tuple[int, int, int]:  # fmt: skip
-    """Improve `beta` and its gradient `g` in place. Return (status, steps, the row that it needs).
+) -> bool:  # fmt: skip
+    """Improve `beta` and its gradient `g` in place. Return whether it got within `tol`.
 
-    `slots[i]` is the place of row i in `rows`, or -1; the last entry counts the places in use.
-    `diagonal` is that of K + diag(d). A missing row is combined from `Ks`. If `Ks` is empty or
-    `rows` is full, the caller is asked for it.
+    Row i of kernel m is `Ks[m, places[i]]`; it must be there if β_i can move. Its combination is
+    `rows[slots[i]]`, unless that slot is -1; the last of `slots` counts the rows in use.
+    `diagonal` is that of K + diag(d).
     """
     n = len(beta)
     mask = np.int32((1 << int(np.ceil(np.log2(n + 1.0)))) - 1)
@@ -117,26 +130,26 @@ def smo(
         if lower[k] < upper[k]:
             flat = max(flat, 1e-12 * diagonal[k])
     if top < -_BLOCKED / 2:
-        return CONVERGED, 0, -1
+        return True
     # The gradient is kept shifted so that some slope upward is just positive, as `_pack` needs.
     i = _step_and_pick(g, up, down, down, np.float32(0), np.float32(top - tol), mask)
     j = -1
-    for steps in range(max_steps):
+    for _ in range(max_steps):
+        if beta[i] >= upper[i]:  # rounding has swallowed every slope upward
+            return True
         for side in range(2):
             k = j if side else i
             if slots[k] < 0:
-                if len(Ks) == 0 or slots[n] == len(rows):
-                    return NEEDS_ROW, steps, k
                 slots[k] = slots[n]
                 slots[n] += 1
-                _combine_row(Ks, theta, k, rows[slots[k]])
+                _combine_row(Ks, theta, places[k], rows[slots[k]])
             if side == 0:
                 j, violation = _pick_partner(
                     g, down, diagonal, rows[slots[i]], g[i] + up[i], diagonal[i],
                     np.float32(flat), mask,
                 )  # fmt: skip
-                if violation <= tol or g[i] + up[i] <= g[j] + down[j]:
-                    return CONVERGED, steps, -1
+                if not (violation > tol and g[i] + up[i] > g[j] + down[j]):
+                    return True
         row_i, row_j = rows[slots[i]], rows[slots[j]]
         curvature = max(np.float64(diagonal[i]) + diagonal[j] - 2.0 * row_i[j], flat)
         # With ε, the slope changes at zero, so a step ends there.
@@ -152,4 +165,4 @@ def smo(
         g[j] += step * d[j]
         shift = g[j] + up[j] - step * (np.float64(row_i[j]) - row_j[j]) - tol
         i = _step_and_pick(g, up, row_i, row_j, np.float32(step), np.float32(shift), mask)
-    return OUT_OF_STEPS, max_steps, -1
+    return False

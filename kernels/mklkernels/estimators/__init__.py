@@ -1,0 +1,1 @@
+"""Multiple kernel learning by scikit-learn's rules."""

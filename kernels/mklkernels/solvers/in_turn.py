@@ -1,0 +1,129 @@
+"""Solving related problems one after another, each from the solution before it."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mklkernels.arrays import Floats
+from mklkernels.losses import Hinge, Loss
+from mklkernels.norms import Lp, Norm, to_unit_norm
+from mklkernels.solvers.alternating import Alternating
+from mklkernels.solvers.checks import indefinite
+from mklkernels.solvers.descent import Algorithm, Outcome, descend, relative_gap, usable_kernels
+from mklkernels.solvers.features import Features
+from mklkernels.solvers.level import Level
+from mklkernels.solvers.linear import LinearMachine
+from mklkernels.solvers.machine import Machine
+from mklkernels.solvers.newton import Newton
+from mklkernels.solvers.on_demand import KernelRows, OnDemandMachine
+from mklkernels.solvers.reference import solve_primal
+from mklkernels.solvers.rows import RowMachine
+
+Kernels = Floats | KernelRows | Features
+"""Whole matrices of shape (n_kernels, n, n), rows on demand, or explicit features."""
+
+ALGORITHMS: dict[str, Callable[[Any, Any], Algorithm]] = {
+    "alternating": Alternating,
+    "newton": Newton,
+    "level": Level,
+}
+SOLVERS = ("auto", *ALGORITHMS, "cvxpy")
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A trained machine. For targets of several tags, every field has a leading tag axis."""
+
+    weights: Floats
+    """θ, shape (n_kernels,), of norm 1."""
+    coef: Floats
+    """β, shape (n,); for the hinge loss that is α y."""
+    bias: Any
+    gap: Any
+    """(primal - dual) / |primal|, computed in float64."""
+    objective: Any
+    """The primal value."""
+    n_iter: Any
+    scores: Floats
+    """The score of every sample, shape (n,). Those with an unknown target were held out."""
+
+
+def solve_in_turn(
+    Ks: Kernels,
+    problems: Iterable[tuple[Loss, Norm]],
+    tol: float = 1e-3,
+    solver: str = "auto",
+    max_iter: int = 2000,
+    names: Sequence[str] | None = None,
+) -> Iterator[Solution]:
+    """Yield a solution for each problem. `Ks` must have been checked; `names` are for errors."""
+    if solver not in SOLVERS:
+        raise ValueError(f"There is no solver {solver!r}. Choose from {', '.join(SOLVERS)}.")
+    machine = _make_machine(Ks)
+    theta: Floats = np.ones(Ks.shape[0])
+    for loss, norm in problems:
+        if solver == "cvxpy":
+            fit = solve_primal(_whole(Ks), loss, norm, regularise_bias=isinstance(Ks, Features))
+            outcome = Outcome(fit, relative_gap(fit, norm), 1)
+        else:
+            algorithm = ALGORITHMS[_choose(solver, machine, loss, norm)](machine, norm)
+            start = _warm_weights(machine, theta, norm)
+            size, last = float(start @ machine.sizes), float(theta @ machine.sizes)
+            machine.start(loss, last / size if size and not loss.total else 1.0)
+            outcome = descend(machine, norm, algorithm, start, tol, max_iter)
+        fit = outcome.fit
+        for m in np.flatnonzero(fit.forms < -1e-4 * machine.sizes * (fit.beta @ fit.beta)).tolist():
+            raise indefinite(repr(names[m]) if names else m)
+        if not outcome.gap <= tol:
+            _warn_short(outcome.gap, tol)
+        theta = fit.theta
+        yield Solution(
+            theta, fit.beta, fit.bias, outcome.gap, fit.primal, outcome.n_iter, fit.scores
+        )
+
+
+def _make_machine(Ks: Kernels) -> Machine:
+    if isinstance(Ks, Features):
+        return LinearMachine(Ks)
+    return OnDemandMachine(Ks) if isinstance(Ks, KernelRows) else RowMachine(Ks)
+
+
+def _whole(Ks: Kernels) -> Floats:
+    if isinstance(Ks, Features):
+        return Ks.matrices()
+    return Ks.rows(np.arange(Ks.shape[1])) if isinstance(Ks, KernelRows) else Ks
+
+
+def _choose(solver: str, machine: Machine, loss: Loss, norm: Norm) -> str:
+    by_rows = isinstance(machine, RowMachine)
+    classic = isinstance(loss, Hinge) and isinstance(norm, Lp)
+    if solver == "auto":
+        return "newton" if by_rows and classic and norm == Lp(1) else "alternating"
+    if solver != "alternating" and not (classic and by_rows):
+        raise ValueError(
+            f"The solver {solver!r} takes only the hinge loss, an Lp norm and kernel matrices. "
+            "Use 'alternating'."
+        )
+    return solver
+
+
+def _warm_weights(machine: Machine, theta: Floats, norm: Norm) -> Floats:
+    """Return a θ to start from: equal weights at first, later those that suit the present β."""
+    sq_norms = theta**2 * np.maximum(machine.forms(), 0)
+    theta = norm.best_weights(sq_norms if sq_norms.any() else np.ones(len(theta)))
+    theta = to_unit_norm(theta, norm, floor=1e-3)  # a weight near zero is slow to grow
+    return to_unit_norm(theta * usable_kernels(machine, norm), norm)
+
+
+def _warn_short(gap: float, tol: float) -> None:
+    from sklearn.exceptions import ConvergenceWarning  # slow to import, and rarely needed
+
+    warnings.warn(
+        f"The solver stopped at a duality gap of {gap:.2g}, short of tol = {tol:g}. "
+        "Normalise the kernels, lower C, or raise max_iter or tol.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )

@@ -1,0 +1,152 @@
+"""The machine for kernels that are read by rows. Its images are K_m β, shape (n_kernels, n)."""
+
+import numpy as np
+
+from mklkernels.arrays import Floats, Ints
+from mklkernels.compiled import compiled_sums
+from mklkernels.losses import Loss, Quadratic
+from mklkernels.parallel import stop_if_abandoned
+from mklkernels.solvers.interior import solve_box_qp
+from mklkernels.solvers.machine import WORK_PER_CALL, Fit, Machine
+from mklkernels.solvers.smo import find_bias, pulls, smo
+
+_LARGEST_BLOCK = 1500
+
+
+class RowMachine(Machine):
+    """Row i of kernel m is `Ks[m, places[i]]`. `Ks` is never copied."""
+
+    def __init__(self, Ks: Floats, diagonals: Floats | None = None) -> None:
+        n_kernels, n_rows, n = Ks.shape
+        self.Ks, self.places = Ks, np.arange(n)
+        self.diagonals = np.array(Ks.diagonal(0, 1, 2) if diagonals is None else diagonals, float)
+        sizes = np.abs(self.diagonals).mean(axis=1)
+        # In a kernel's feature space, these are the squared distances from the first sample.
+        spreads = np.abs(self.diagonals + self.diagonals[:, :1] - 2 * Ks[:, 0]).max(axis=1)
+        constant = spreads <= 4 * np.finfo(Ks.dtype).eps * sizes
+        super().__init__(n, np.zeros((n_kernels, n)), sizes, constant)
+        self._combined = np.empty((n_rows, n), np.float32)  # pages are taken only when written
+        self._slots = np.zeros(n + 1, np.int64)
+        self._combined_theta: Floats = np.zeros(n_kernels)
+        self._bias = 0.0
+
+    def start(self, loss: Loss, factor: float = 1.0) -> None:
+        super().start(loss, factor)
+        self._bias = 0.0
+
+    def move(self, beta: Floats) -> None:
+        self._add(np.flatnonzero(beta != self.beta), beta - self.beta)
+        self.beta = beta
+
+    def improve(self, theta: Floats, tol: float) -> None:
+        self._step(theta, tol, *self._expand(theta))
+        if (self._combined_theta != theta).any():
+            model, g = self._expand(theta)
+            if pulls(g, self.beta, model.lower, model.upper, self.loss.epsilon).max() > 4 * tol:
+                self._combine_for(theta)  # the old rows steered too roughly
+                self._step(theta, tol, model, g)
+
+    def forms(self) -> Floats:
+        return self.images @ self.beta
+
+    def assess(self, theta: Floats) -> Fit:
+        self._expand(theta)
+        scores, forms = theta @ self.images + self._bias, self.forms()
+        primal = float(theta @ forms) / 2 + self.loss.cost(scores, self._bias)
+        return Fit(theta, self.beta, self._bias, scores, forms, self.loss.gain(self.beta), primal)
+
+    def block(self, theta: Floats, chosen: Ints) -> Floats:
+        """Return Σ θ_m K_m among the chosen samples, whose rows must be at hand."""
+        H = np.zeros((len(chosen), len(chosen)))
+        for m in np.flatnonzero(theta):
+            _add_block(self.Ks[m], theta[m], self.places[chosen], chosen, H)
+        return H
+
+    def _expand(self, theta: Floats) -> tuple[Quadratic, Floats]:
+        """Update the bias. Return the loss's model at the present β, and the dual's gradient."""
+        loss, outputs = self.loss, theta @ self.images
+        model = loss.around(self.beta, outputs + self._bias)
+        gradient = model.slope - outputs
+        self._bias = find_bias(
+            gradient, self.beta, model.curvature, loss.lower, loss.upper, loss.epsilon
+        )
+        # Centred, the slopes that matter are near zero, where float32 is finest.
+        return model, gradient - self._bias
+
+    def _step(self, theta: Floats, tol: float, model: Quadratic, gradient: Floats) -> None:
+        """Run SMO on the model, and fall back on a direct method if that crawls."""
+        n = len(self.beta)
+        self._choose_combination(theta)
+        g, beta = gradient.astype(np.float32), self.beta.copy()
+        diagonal = (self._combined_theta @ self.diagonals + model.curvature).astype(np.float32)
+        weights = self._combined_theta.astype(self.Ks.dtype)
+        budget = 100 * n + 10_000
+        steps = min(budget, WORK_PER_CALL // (n * (len(theta) + 4)) + 1)
+        for _ in range(budget // steps):
+            stop_if_abandoned()
+            if smo(
+                self.Ks, self.places, weights, diagonal, self._combined, self._slots, g,
+                model.curvature, beta, model.lower, model.upper, self.loss.epsilon, tol, steps,
+            ):  # fmt: skip
+                self.move(beta)
+                return
+        self.move(beta)
+        self._solve_hardest(theta, np.flatnonzero(model.lower < model.upper))
+
+    def _solve_hardest(self, theta: Floats, movable: Ints) -> None:
+        """Solve exactly for the β that are free or nearest to leaving their bounds."""
+        (model, g), epsilon = self._expand(theta), self.loss.epsilon
+        beta, lower, upper = self.beta.copy(), model.lower, model.upper
+        pull = pulls(g, beta, lower, upper, epsilon)[movable]
+        chosen = np.sort(movable[np.argsort(-pull)[:_LARGEST_BLOCK]])
+        H = self.block(theta, chosen) + np.diag(model.curvature[chosen])
+        beta[chosen] = solve_box_qp(
+            H, g[chosen], beta[chosen], lower[chosen], upper[chosen], epsilon
+        )
+        self.move(beta)
+
+    def _choose_combination(self, theta: Floats) -> None:
+        """Keep the combined rows of an earlier θ while they are close enough to steer by.
+
+        Steps still gain when the true kernel is less than twice the one that they assume.
+        """
+        old = self._combined_theta
+        drift = np.abs(theta - old) @ self.sizes
+        if (theta > 1.6 * old).any() or drift >= 0.1 * (theta @ self.sizes):
+            self._combine_for(theta)
+
+    def _combine_for(self, theta: Floats) -> None:
+        self._combined_theta = theta
+        self._slots[:-1], self._slots[-1] = -1, 0
+
+    def _add(self, samples: Ints, change: Floats) -> None:
+        stride = 2 * WORK_PER_CALL // self.images.size + 4
+        for first in range(0, len(samples), stride):
+            stop_if_abandoned()
+            some = samples[first : first + stride]
+            _add_rows(self.Ks, self.places[some], change[some], self.images)
+
+
+@compiled_sums
+def _add_rows(Ks: Floats, rows: Ints, factors: Floats, images: Floats) -> None:
+    """Add Σ_r factors[r] Ks[m, rows[r]] to images[m]."""
+    whole = len(rows) // 4 * 4
+    for m in range(len(Ks)):
+        K, out = Ks[m], images[m]
+        for r in range(0, whole, 4):
+            a, b, c, d = K[rows[r]], K[rows[r + 1]], K[rows[r + 2]], K[rows[r + 3]]
+            f0, f1, f2, f3 = factors[r], factors[r + 1], factors[r + 2], factors[r + 3]
+            for k in range(len(out)):
+                out[k] += f0 * a[k] + f1 * b[k] + f2 * c[k] + f3 * d[k]
+        for r in range(whole, len(rows)):
+            a, f0 = K[rows[r]], factors[r]
+            for k in range(len(out)):
+                out[k] += f0 * a[k]
+
+
+@compiled_sums
+def _add_block(K: Floats, weight: float, rows: Ints, columns: Ints, H: Floats) -> None:
+    for r in range(len(rows)):
+        row, out = K[rows[r]], H[r]
+        for c in range(len(columns)):
+            out[c] += weight * row[np.uint64(columns[c])]

@@ -1,0 +1,72 @@
+"""Learning from more pictures than exact kernels have room for, by Nyström features.
+
+Each picture is compared with a few thousand landmarks, which all views and tags share. Its views
+are then dropped, so memory grows only with the features.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from mklkernels import Features
+from mklkernels.arrays import Floats
+from mklkernels.functions.nystroem import nystroem_map
+from mklkernels.parallel import on_all_cores
+from mklvision.progress import Progress
+from mklvision.tagger.collection import column
+from mklvision.tagger.kernels import ViewKernel
+from mklvision.views.extraction import Described
+
+_BATCH = 512
+
+
+class LandmarkMap:
+    def __init__(
+        self, kernels: dict[str, ViewKernel], views: dict[str, Floats], Ks: Floats, rank: int
+    ) -> None:
+        """`views` are the landmarks', and `Ks` the kernels among them."""
+        self._kernels = kernels
+        self._landmarks = {name: view.rows(views[name]) for name, view in kernels.items()}
+        self._maps = dict(
+            zip(kernels, on_all_cores(lambda K: nystroem_map(K, rank), Ks), strict=True)
+        )
+        self._widths = [P.shape[1] for P in self._maps.values()]
+        self._starts = dict(zip(kernels, np.cumsum([0, *self._widths]).tolist(), strict=False))
+
+    def features(
+        self, describe: Callable[[Path], Described], paths: list[Path], progress: Progress
+    ) -> tuple[Features, list[Described]]:
+        """Return the features of the readable pictures, and each picture's result without views."""
+        X = np.empty((len(paths), sum(self._widths)), np.float32)
+        described = iter(progress(on_all_cores(describe, paths), "Mapping pictures", len(paths)))
+        results: list[Described] = []
+
+        def batches() -> Iterator[tuple[int, list[Described]]]:
+            filled = 0
+            while batch := list(islice(described, _BATCH)):
+                results.extend(replace(result, views={}) for result in batch)
+                if readable := [result for result in batch if result.error is None]:
+                    yield filled, readable
+                    filled += len(readable)
+
+        def fill(task: tuple[int, list[Described]]) -> int:
+            first, batch = task
+            for name, view in self._kernels.items():
+                K = view.kernel(self._landmarks[name], view.rows(column(batch, name)))
+                X[first : first + len(batch), self._columns(name)] = K.T @ self._maps[name]
+            return len(batch)
+
+        filled = sum(on_all_cores(fill, batches()))
+        return Features.from_matrix(X[:filled], self._widths), results
+
+    def coefficients(self, features: Features, beta: Floats) -> Floats:
+        """Return factors on the landmarks that score as β does: (n_views, n_tags, n_landmarks)."""
+        ones = np.ones(len(self._kernels))
+        planes = np.array([features.weight_vector(ones, row) for row in beta])
+        return np.array([planes[:, self._columns(name)] @ P.T for name, P in self._maps.items()])
+
+    def _columns(self, name: str) -> slice:
+        return slice(self._starts[name], self._starts[name] + self._maps[name].shape[1])
