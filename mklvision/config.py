@@ -54,6 +54,7 @@ class ViewSettings(_Section):
     vocabulary: str | None = None
     cells: tuple[_Side, _Side] = (1, 1)
     power: float = Field(default=1.0, gt=0, le=4)
+    whitening: float = Field(default=0.0, ge=0, le=0.5)
     kernel: str = "rbf"
 
 
@@ -104,6 +105,8 @@ class Config(_Section):
                 raise ValueError(f"{where}.vocabulary: {view.pooling} pooling takes none")
             if view.pooling == "summary" and view.source != "network":
                 raise ValueError(f"{where}.pooling: only the network has a summary")
+            if view.whitening and KERNELS[view.kernel].needs_histograms:
+                raise ValueError(f"{where}.whitening: only rbf and linear kernels take it")
             signed = pooling.signed if pooling.needs_vocabulary else SOURCES[view.source].signed
             if signed and KERNELS[view.kernel].needs_histograms:
                 raise ValueError(f"{where}.kernel: this view is no histogram; use rbf or linear")

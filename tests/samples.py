@@ -9,6 +9,7 @@ TAGS = ["dots", "red", "stripes"]
 SMALL_CONFIG = """
 extends = "classic"
 dense.bin_widths = [8]
+views.fisher = { kernel = "rbf", whitening = 0.3 }
 vocabularies.sift-words.words = 16
 vocabularies.sift-gaussians.words = 4
 vocabularies.colour-gaussians.words = 4

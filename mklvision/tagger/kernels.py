@@ -8,6 +8,10 @@ from numpy.typing import ArrayLike
 
 from mklkernels import KERNELS, Kernel
 from mklkernels.arrays import Floats
+from mklkernels.functions.euclidean import products
+from mklvision.config import ViewSettings
+
+_WHITENED = 32  # the strongest directions
 
 
 @dataclass(frozen=True)
@@ -17,18 +21,20 @@ class ViewKernel:
     kernel: Kernel
     centre: Floats
     """Empty for histograms."""
+    damping: Floats
+    """D, shape (n_directions, n_columns): a row x becomes x - DᵀDx."""
 
     @classmethod
-    def fit(cls, name: str, views: ArrayLike) -> tuple[Self, Floats]:
+    def fit(cls, settings: ViewSettings, views: ArrayLike) -> tuple[Self, Floats]:
         """Return the fitted kernel, and its matrix for the training pictures."""
-        kernel, rows = KERNELS[name], np.array(views, np.float32)
-        centre = (
-            np.zeros(0, np.float32)
-            if kernel.needs_histograms
-            else _to_unit_length(rows).mean(axis=0)
-        )
-        kernel, K = kernel.fit(cls(kernel, centre)._normalise(rows))
-        return cls(kernel, centre), K
+        kernel, rows = KERNELS[settings.kernel], np.array(views, np.float32)
+        centre, damping = np.zeros(0, np.float32), rows[:0].copy()
+        if not kernel.needs_histograms:
+            centre = _to_unit_length(rows).mean(axis=0)
+            if settings.whitening:
+                damping = _fit_damping(_to_unit_length(rows - centre, 1e-3), settings.whitening)
+        kernel, K = kernel.fit(cls(kernel, centre, damping)._normalise(rows))
+        return cls(kernel, centre, damping), K
 
     def rows(self, views: ArrayLike) -> Floats:
         """Return views as the float32 rows that the kernel compares."""
@@ -40,7 +46,23 @@ class ViewKernel:
             return rows
         rows = _to_unit_length(rows)
         rows -= self.centre
+        if len(self.damping):
+            amounts = np.ascontiguousarray(products(self.damping, rows).T)
+            rows -= products(np.ascontiguousarray(self.damping.T), amounts).T
         return _to_unit_length(rows, 1e-3)  # a view that never varies must not blow up rounding
+
+
+def _fit_damping(rows: Floats, whitening: float) -> Floats:
+    """Shrink the strongest directions, which tell the scene and drown small things."""
+    count = min(_WHITENED, len(rows) // 2, rows.shape[1] - 1)
+    basis = np.random.default_rng(0).standard_normal((rows.shape[1], 2 * count + 2), np.float32)
+    for _ in range(4):  # subspace iteration: far cheaper than all directions
+        basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
+    _, sizes, turned = np.linalg.svd(rows @ basis, full_matrices=False)
+    kept = (max(sizes[count], 0.05 * sizes[0]) / np.maximum(sizes[:count], 1e-12)) ** (
+        2 * whitening
+    )
+    return np.asarray(np.sqrt(1 - np.minimum(kept, 1))[:, None] * turned[:count] @ basis.T)
 
 
 def _to_unit_length(rows: Floats, shortest: float = 1e-12) -> Floats:

@@ -31,6 +31,7 @@ def save_model(model: Model, path: PathLike) -> None:
         [list(bytes.fromhex(digest)) for digest in model.digests], np.uint8
     )
     tensors |= {f"centre/{name}": view.centre for name, view in model.kernels.items()}
+    tensors |= {f"damping/{name}": view.damping for name, view in model.kernels.items()}
     tensors |= {f"rows/{name}": rows for name, rows in model.support_rows.items()}
     tensors |= {f"plane/{name}": plane for name, plane in model.planes.items()}
     for name, vocabulary in model.vocabularies.items():
@@ -97,7 +98,9 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         },
         kernels={
             name: ViewKernel(
-                replace(KERNELS[config.views[name].kernel], **fitted), group("centre/")[name]
+                replace(KERNELS[config.views[name].kernel], **fitted),
+                tensors[f"centre/{name}"],
+                tensors[f"damping/{name}"],
             )
             for name, fitted in description["kernels"].items()
         },

@@ -77,7 +77,7 @@ def prepare(
 
     Ks, kernels = np.empty((len(views), len(basis), len(basis)), np.float32), {}
     for m, (name, view) in enumerate(progress(config.views.items(), "Computing kernels", len(Ks))):
-        kernels[name], Ks[m] = ViewKernel.fit(view.kernel, views[name])
+        kernels[name], Ks[m] = ViewKernel.fit(view, views[name])
     landmark_map, features = None, None
     if not whole:
         landmark_map = LandmarkMap(kernels, views, Ks, settings.rank)

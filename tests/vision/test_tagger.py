@@ -11,9 +11,10 @@ from sklearn.metrics import average_precision_score
 from mklkernels.folds import assign_folds
 from mklvision import MklvisionError, Tagger, load_config, read_dataset
 from mklvision.cache import Cache
-from mklvision.config import TrainingSettings
+from mklvision.config import TrainingSettings, ViewSettings
 from mklvision.progress import silent
 from mklvision.tagger.annotation import score_pictures
+from mklvision.tagger.kernels import ViewKernel
 from mklvision.tagger.learning import balanced_sample, learn
 from mklvision.tagger.training import prepare, train
 from mklvision.views import extraction
@@ -157,3 +158,14 @@ def test_a_balanced_sample_holds_the_rare_tags():
     assert len(set(rows)) == 200
     assert (labels[rows, 0] > 0).sum() == (labels[:, 0] > 0).sum()
     assert (labels[rows] < 0).all(axis=1).sum() > 30
+
+
+def test_whitening_shrinks_only_the_strongest_directions():
+    rng = np.random.default_rng(0)
+    views = rng.normal(size=(2000, 60)) * np.where(np.arange(60) < 4, 4, 1)
+    spreads = (
+        ViewKernel.fit(ViewSettings(source="network", whitening=0.25), views)[0]
+        .rows(views)
+        .std(axis=0)
+    )
+    assert spreads[:4].mean() / spreads[4:].mean() == pytest.approx(2, rel=0.1)

@@ -1,12 +1,16 @@
 """Results as tables, on stdout."""
 
+from typing import TYPE_CHECKING
+
 from rich import box
 from rich.table import Table
 
 from mklapps.cli.terminal import printable, stdout
 from mklvision import Tagger
 from mklvision.evaluation.report import Evaluation
-from mklvision.evaluation.voc_benchmark import Results
+
+if TYPE_CHECKING:  # it loads scikit-learn, which the other commands do without
+    from mklvision.evaluation.voc_benchmark import Results
 
 
 def print_training(tagger: Tagger) -> None:
@@ -42,7 +46,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
     )
 
 
-def print_benchmark(results: Results) -> None:
+def print_benchmark(results: "Results") -> None:
     """Print a row per tag, in blocks of as many methods as fit the terminal."""
     methods, per_block = list(results.ap), max(1, (stdout.width - 16) // 12)
     for first in range(0, len(methods), per_block):

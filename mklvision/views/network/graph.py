@@ -6,10 +6,11 @@ mass. There is no batch axis, because int8 scales are taken over a whole input, 
 not change another's result.
 
 Token merging (Bolya et al., ICLR 2023) joins the most alike eighth of the tokens at each of four
-depths. Merging in the first quarter of the layers costs much more accuracy than it saves time.
+depths. Likeness is that of the tokens themselves: the paper's attention keys disturb DINOv2's
+visual words more than twice as much. Merging in the first layers costs more accuracy than it saves.
 """
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,10 +66,9 @@ class Dinov2:
         eighth = graph("Div", graph("Shape", "patches", end=1), (8,))
         for layer in range(depth):
             prefix = f"encoder.layer.{layer}."
-            attended, keys = self._attend(x, prefix, mass if merged else None)
-            x = graph("Add", x, attended)
+            x = graph("Add", x, self._attend(x, prefix, mass if merged else None))
             if layer in merging:
-                (x, mass), merged = self._merge(x, mass, keys, eighth), True
+                (x, mass), merged = self._merge(x, mass, eighth), True
             (hidden,) = self._normed_linear(x, prefix + "norm2", [prefix + "mlp.fc1"])
             hidden = graph("com.microsoft.FastGelu" if int8 else "com.microsoft.Gelu", hidden)
             x = graph("Add", x, self._scaled_linear(hidden, prefix, "mlp.fc2", "layer_scale2"))
@@ -105,11 +105,12 @@ class Dinov2:
         )
         return graph("Concat", first, patches, axis=0)
 
-    def _attend(self, x: str, prefix: str, mass: str | None) -> tuple[str, str]:
+    def _attend(self, x: str, prefix: str, mass: str | None) -> str:
         graph = self._graph
         layers = [f"{prefix}attention.attention.{name}" for name in ("query", "key", "value")]
-        query, key, value = self._normed_linear(x, prefix + "norm1", layers)
-        inputs = [graph("Unsqueeze", y, (0,)) for y in (query, key, value)]
+        inputs = [
+            graph("Unsqueeze", y, (0,)) for y in self._normed_linear(x, prefix + "norm1", layers)
+        ]
         if mass is not None:  # a merged token draws the attention of all the patches in it
             n = graph("Shape", mass, end=1)
             counts = graph("Transpose", graph("Slice", mass, (0,), (1,), (1,)))
@@ -120,15 +121,15 @@ class Dinov2:
             ]
         heads = graph("com.microsoft.MultiHeadAttention", *inputs, num_heads=self._width // 64)
         heads = graph("Squeeze", heads, (0,))
-        return self._scaled_linear(heads, prefix, "attention.output.dense", "layer_scale1"), key
+        return self._scaled_linear(heads, prefix, "attention.output.dense", "layer_scale1")
 
-    def _merge(self, x: str, mass: str, keys: str, count: str) -> tuple[str, str]:
-        """Average each of `count` even tokens into the odd token whose key is most like its own."""
+    def _merge(self, x: str, mass: str, count: str) -> tuple[str, str]:
+        """Average each of `count` even tokens into the odd token that is most like it."""
         graph = self._graph
-        even: Callable[[str], str] = lambda y: graph.rows(y, (2,), step=2)  # noqa: E731
-        odd: Callable[[str], str] = lambda y: graph.rows(y, (1,), step=2)  # noqa: E731
-        keys = graph("LpNormalization", keys, axis=1)
-        likeness = graph("Gemm", even(keys), odd(keys), transB=1)
+        even = partial(graph.rows, start=(2,), step=2)
+        odd = partial(graph.rows, start=(1,), step=2)
+        directions = graph("LpNormalization", x, axis=1)
+        likeness = graph("Gemm", even(directions), odd(directions), transB=1)
         best = graph("ReduceMax", likeness, (1,), keepdims=0)
         order = graph("TopK", best, graph("Shape", best), n_outputs=2)
         leaving, staying = graph.rows(order, (0,), count), graph.rows(order, count)
