@@ -3,14 +3,14 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 import numpy as np
 
 from mklkernels.arrays import Floats
+from mklkernels.compiled import compiled
 
 
-@runtime_checkable
 class Norm(Protocol):
     """The weights are held to θ ≥ 0 and ‖θ‖ ≤ 1."""
 
@@ -38,7 +38,7 @@ class Lp:
             raise ValueError(f"p is {self.p}, but must be at least 1. Use inf for the plain sum.")
 
     def value(self, theta: Floats) -> float:
-        return _lp(theta, self.p)
+        return _lp(theta, float(self.p))
 
     def dual(self, s: Floats) -> float:
         return _lp(s, np.inf if self.p == 1 else 1 / (1 - 1 / self.p))
@@ -62,7 +62,7 @@ class ElasticNet:
             raise ValueError(f"l1_ratio is {self.l1_ratio}, but must be from 0 to 1.")
 
     def value(self, theta: Floats) -> float:
-        return self.l1_ratio * _lp(theta, 1) + (1 - self.l1_ratio) * _lp(theta, 2)
+        return self.l1_ratio * _lp(theta, 1.0) + (1 - self.l1_ratio) * _lp(theta, 2.0)
 
     def dual(self, s: Floats) -> float:
         """The best θ is (s - t)₊ for a threshold t, which Dinkelbach's iteration finds."""
@@ -76,7 +76,7 @@ class ElasticNet:
     def best_weights(self, sq_norms: Floats) -> Floats:
         theta: Floats = sq_norms ** (1 / 3)
         for _ in range(30):  # the condition of optimality; each pass at least halves the error
-            slopes = self.l1_ratio + (1 - self.l1_ratio) * theta / (_lp(theta, 2) or 1)
+            slopes = self.l1_ratio + (1 - self.l1_ratio) * theta / (_lp(theta, 2.0) or 1)
             theta = np.sqrt(sq_norms / np.maximum(slopes, 1e-300))
         return theta
 
@@ -100,7 +100,7 @@ class Grouped:
             Lp(p)
 
     def value(self, theta: Floats) -> float:
-        return _lp(self._each(Lp(self.inner).value, theta), self.outer)
+        return Lp(self.outer).value(self._each(Lp(self.inner).value, theta))
 
     def dual(self, s: Floats) -> float:
         return Lp(self.outer).dual(self._each(Lp(self.inner).dual, s))
@@ -142,8 +142,13 @@ def to_unit_norm(theta: Floats, norm: Norm, floor: float = 0.0) -> Floats:
     return raised / (norm.value(raised) or 1)
 
 
+@compiled
 def _lp(x: Floats, p: float) -> float:
-    top = float(x.max())  # taken out first: near p = 1 the dual exponent overflows
+    top = total = 0.0
+    for value in x:
+        top = max(top, value)
     if top == 0 or p == np.inf:
         return top
-    return top * float(((x / top) ** p).sum() ** (1 / p))
+    for value in x:
+        total += (value / top) ** p  # near p = 1, the dual exponent would overflow a plain power
+    return float(top * total ** (1 / p))

@@ -8,10 +8,12 @@ Repeating that is a slow fixed-point iteration, so the last few updates of log Î
 import numpy as np
 
 from mklkernels.arrays import Bools, Floats
+from mklkernels.compiled import compiled
 from mklkernels.norms import Norm, to_unit_norm
 from mklkernels.solvers.machine import Fit, Machine
 
 _MEMORY = 5
+_BOLDNESS = 0.6  # the update always falls short, so the very first goes this much further
 _LOWEST = 1e-12  # a weight of zero could never grow again
 
 
@@ -22,6 +24,7 @@ class Alternating:
         self._updates: list[Floats] = []
         self._best: Fit | None = None
         self._reach = 2.0
+        self._bold = True
 
     def propose(self, fit: Fit) -> Floats:
         """Return the next Î¸."""
@@ -39,26 +42,19 @@ class Alternating:
         self._points = [*self._points[-_MEMORY:], point]
         self._updates = [*self._updates[-_MEMORY:], update]
         if len(self._points) == 1:
-            return np.exp(update)
+            jump, self._bold = _BOLDNESS * (update - point) * self._bold, False
+            return self._scaled(np.exp(update + np.clip(jump, -self._reach, self._reach)))
 
-        # Each kernel counts by its share of the margin, so that dying weights do not lead.
-        share = np.sqrt(np.exp(update) * np.maximum(fit.forms, 0))
-        updates = np.array(self._updates)
-        residuals = (updates - np.array(self._points)) * share
-        changes = residuals[-1] - residuals[:-1]
-        gram = changes @ changes.T
-        gram += np.diag(1e-6 * gram.diagonal() + 1e-300)
-        mix = np.linalg.solve(gram, changes @ residuals[-1])
-        jump = mix @ (updates[:-1] - update)
-        if (jump + update - point) @ ((update - point) * share**2) < 0:
-            jump = -jump
-        return self._scaled(np.exp(update + np.clip(jump, -self._reach, self._reach)))
+        jump = _extrapolate(np.array(self._points), np.array(self._updates), fit.forms, self._reach)
+        return self._scaled(np.exp(update + jump))
 
     def _revived(self, fit: Fit, growing: Bools) -> Floats | None:
         """Lift weights that died too early, if they are what keeps the gap open.
 
         Near p = 1 they would otherwise grow back by a fraction of a percent a round.
         """
+        if fit.theta.min() >= 1e-3 * fit.theta.max():
+            return None
         forms = np.maximum(fit.forms, 0)
         margin = float(fit.theta @ forms)
         dead = growing & (fit.theta * forms < 1e-4 * margin) & (fit.theta < 1e-3 * fit.theta.max())
@@ -71,3 +67,46 @@ class Alternating:
 
     def _scaled(self, theta: Floats) -> Floats:
         return to_unit_norm(theta, self._norm, _LOWEST)
+
+
+@compiled
+def _extrapolate(points: Floats, updates: Floats, forms: Floats, reach: float) -> Floats:
+    """Return the change to the last update that would best cancel its residual, within `reach`.
+
+    Each kernel counts by its share of the margin, so that dying weights do not lead. The least
+    squares are solved by Gram-Schmidt, newest difference first.
+    """
+    last, M = len(points) - 1, len(forms)
+    residual, jump = np.empty(M), np.zeros(M)
+    changes, moves = np.empty((last, M)), np.empty((last, M))
+    for m in range(M):
+        share = np.sqrt(np.exp(updates[last, m]) * max(forms[m], 0.0))
+        residual[m] = (updates[last, m] - points[last, m]) * share
+        for k in range(last):
+            changes[k, m] = residual[m] - (updates[k, m] - points[k, m]) * share
+            moves[k, m] = updates[k, m] - updates[last, m]
+    for k in range(last - 1, -1, -1):
+        length = _dot(changes[k], changes[k])
+        for j in range(last - 1, k, -1):
+            overlap = _dot(changes[k], changes[j]) / (_dot(changes[j], changes[j]) + 1e-300)
+            for m in range(M):
+                changes[k, m] -= overlap * changes[j, m]
+                moves[k, m] -= overlap * moves[j, m]
+        mix = _dot(changes[k], residual) / (_dot(changes[k], changes[k]) + 1e-6 * length + 1e-300)
+        for m in range(M):
+            jump[m] += mix * moves[k, m]
+    along = 0.0
+    for m in range(M):
+        step = updates[last, m] - points[last, m]
+        along += (step + jump[m]) * step * np.exp(updates[last, m]) * max(forms[m], 0.0)
+    for m in range(M):  # a jump that would reverse the update is turned around
+        jump[m] = min(max(-jump[m] if along < 0 else jump[m], -reach), reach)
+    return jump
+
+
+@compiled
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for m in range(len(a)):
+        total += a[m] * b[m]
+    return total

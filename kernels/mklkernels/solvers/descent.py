@@ -35,16 +35,16 @@ def descend(
     machine: Machine, norm: Norm, algorithm: Algorithm, theta: Floats, tol: float, max_iter: int
 ) -> Outcome:
     """Take turns between β and θ until the relative duality gap is at most `tol`."""
-    usable = usable_kernels(machine, norm)
-    inner_tol = 0.3 * machine.loss.spread
+    usable, total = usable_kernels(machine, norm), machine.loss.total
+    unusable = np.flatnonzero(~usable)
+    inner_tol = 0.5 * machine.loss.spread
     best = None
     for n_iter in range(1, max_iter + 1):
-        machine.improve(theta * usable, inner_tol)
-        fit = machine.assess(theta * usable)
-        fit = replace(fit, forms=fit.forms * usable)
-        if (np.abs(fit.forms) < 1e-7 * machine.loss.total**2 * machine.sizes)[
-            usable
-        ].all() and usable.any():
+        theta = theta * usable
+        machine.improve(theta, inner_tol)
+        fit = machine.assess(theta)
+        fit.forms[unusable] = 0
+        if total and usable.any() and (fit.forms <= 1e-7 * total**2 * machine.sizes).all():
             raise ValueError(
                 "No kernel parts these samples from the origin, so they cannot be learned as one "
                 "class. That happens to linear kernels on centred data; add an RBF kernel."
@@ -63,7 +63,7 @@ def descend(
         outer_gap = gap - inner_gap
         # Solve for β just well enough that its share of the gap, which is about proportional to
         # the tolerance, stays below that of θ.
-        wanted = max(0.4 * tol, 0.3 * outer_gap)
+        wanted = max(0.6 * tol, 0.3 * outer_gap)
         inner_tol *= min(max(wanted / (inner_gap + 1e-300), 0.02), 1.0)
         inner_tol = max(inner_tol, 1e-15 * machine.loss.spread)
         if outer_gap > 0.3 * tol:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -98,11 +98,10 @@ def _whole(Ks: Kernels) -> Floats:
 
 
 def _choose(solver: str, machine: Machine, loss: Loss, norm: Norm) -> str:
-    by_rows = isinstance(machine, RowMachine)
-    classic = isinstance(loss, Hinge) and isinstance(norm, Lp)
-    if solver == "auto":
-        return "newton" if by_rows and classic and norm == Lp(1) else "alternating"
-    if solver != "alternating" and not (classic and by_rows):
+    suited = isinstance(machine, RowMachine) and isinstance(loss, Hinge) and isinstance(norm, Lp)
+    if solver == "auto":  # see benchmarks/algorithms.py
+        return "newton" if suited and cast(Lp, norm).p < 1.06 else "alternating"
+    if solver != "alternating" and not suited:
         raise ValueError(
             f"The solver {solver!r} takes only the hinge loss, an Lp norm and kernel matrices. "
             "Use 'alternating'."

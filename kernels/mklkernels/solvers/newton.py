@@ -49,11 +49,10 @@ class Newton:
 
         machine = self._machine
         inside = (fit.beta > machine.loss.lower) & (fit.beta < machine.loss.upper)
-        free = np.flatnonzero(inside & (machine.places >= 0))
+        free = np.flatnonzero(inside)
+        free, K = machine.recent_block(free[:: 1 + len(free) // _MOST_FREE])
         if len(free) < 2:
             return np.zeros((len(fit.theta), len(fit.theta)))
-        free = free[:: 1 + len(free) // _MOST_FREE]
-        K = machine.block(fit.theta, free)
         ridge = 1e-6 * K.diagonal().mean() + 1e-30
         while True:
             np.fill_diagonal(K, K.diagonal() + ridge)

@@ -42,7 +42,7 @@ class RowMachine(Machine):
         self._step(theta, tol, *self._expand(theta))
         if (self._combined_theta != theta).any():
             model, g = self._expand(theta)
-            if pulls(g, self.beta, model.lower, model.upper, self.loss.epsilon).max() > 4 * tol:
+            if pulls(g, self.beta, model.lower, model.upper, self.loss.epsilon).max() > 6 * tol:
                 self._combine_for(theta)  # the old rows steered too roughly
                 self._step(theta, tol, model, g)
 
@@ -55,12 +55,12 @@ class RowMachine(Machine):
         primal = float(theta @ forms) / 2 + self.loss.cost(scores, self._bias)
         return Fit(theta, self.beta, self._bias, scores, forms, self.loss.gain(self.beta), primal)
 
-    def block(self, theta: Floats, chosen: Ints) -> Floats:
-        """Return Σ θ_m K_m among the chosen samples, whose rows must be at hand."""
-        H = np.zeros((len(chosen), len(chosen)))
-        for m in np.flatnonzero(theta):
-            _add_block(self.Ks[m], theta[m], self.places[chosen], chosen, H)
-        return H
+    def recent_block(self, samples: Ints) -> tuple[Ints, Floats]:
+        """Return those samples whose rows are combined, and that combination among them."""
+        touched = samples[self._slots[samples] >= 0]
+        H = np.zeros((len(touched), len(touched)))
+        _add_block(self._combined, 1.0, self._slots[touched], touched, H)
+        return touched, H
 
     def _expand(self, theta: Floats) -> tuple[Quadratic, Floats]:
         """Update the bias. Return the loss's model at the present β, and the dual's gradient."""
@@ -76,7 +76,7 @@ class RowMachine(Machine):
     def _step(self, theta: Floats, tol: float, model: Quadratic, gradient: Floats) -> None:
         """Run SMO on the model, and fall back on a direct method if that crawls."""
         n = len(self.beta)
-        self._choose_combination(theta)
+        self._choose_combination(theta, tol)
         g, beta = gradient.astype(np.float32), self.beta.copy()
         diagonal = (self._combined_theta @ self.diagonals + model.curvature).astype(np.float32)
         weights = self._combined_theta.astype(self.Ks.dtype)
@@ -99,20 +99,25 @@ class RowMachine(Machine):
         beta, lower, upper = self.beta.copy(), model.lower, model.upper
         pull = pulls(g, beta, lower, upper, epsilon)[movable]
         chosen = np.sort(movable[np.argsort(-pull)[:_LARGEST_BLOCK]])
-        H = self.block(theta, chosen) + np.diag(model.curvature[chosen])
+        H = np.diag(model.curvature[chosen])
+        for m in np.flatnonzero(theta):
+            _add_block(self.Ks[m], theta[m], self.places[chosen], chosen, H)
         beta[chosen] = solve_box_qp(
             H, g[chosen], beta[chosen], lower[chosen], upper[chosen], epsilon
         )
         self.move(beta)
 
-    def _choose_combination(self, theta: Floats) -> None:
+    def _choose_combination(self, theta: Floats, tol: float) -> None:
         """Keep the combined rows of an earlier θ while they are close enough to steer by.
 
-        Steps still gain when the true kernel is less than twice the one that they assume.
+        That means within about the wanted precision. Steps still gain when the true kernel is less
+        than twice the one that they assume.
         """
         old = self._combined_theta
         drift = np.abs(theta - old) @ self.sizes
-        if (theta > 1.6 * old).any() or drift >= 0.1 * (theta @ self.sizes):
+        if (theta > 1.6 * old).any() or drift >= min(0.1, 2 * tol / self.loss.spread) * (
+            theta @ self.sizes
+        ):
             self._combine_for(theta)
 
     def _combine_for(self, theta: Floats) -> None:
