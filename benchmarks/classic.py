@@ -12,6 +12,7 @@ from common import arguments, empty_cache, seconds
 from mklkernels import chi2_kernel
 from mklvision import load_config
 from mklvision.cache import Cache
+from mklvision.config import DenseSettings
 from mklvision.images import read_pixels
 from mklvision.progress import silent
 from mklvision.views.extraction import Extractor, Sources
@@ -34,12 +35,19 @@ for photo in timed:
 
 with empty_cache():
     sources = Sources(config, Cache())
-    vocabularies = find_vocabularies(sources, {p.name: p for p in photos[-100:]}, silent)
+    sample = {p.name: p for p in photos[-100:]}
+    vocabularies = find_vocabularies(sources, sample, silent)
     extractor = Extractor(sources, vocabularies, config.views)
     extractor.describe(photos[-1])
     ours = seconds(lambda: [extractor.describe(photo) for photo in timed])
+    # The preset's histograms are nearly full. Larger vocabularies on fewer points are as common.
+    large = config.vocabularies["sift-words"].model_copy(update={"words": 3000})
+    view = config.views["words"].model_copy(update={"vocabulary": "large"})
+    changes = {"vocabularies": {"large": large}, "views": {"large": view}, "dense": DenseSettings()}
+    other = Sources(config.model_copy(update=changes), sources.cache)
+    sparse = Extractor(other, find_vocabularies(other, sample, silent), ["large"])
     words = Extractor(sources, vocabularies, ["words", "words-3x1"])
-    described = [words.describe(photo).views for photo in photos[:700]]
+    described = [words.describe(p).views | sparse.describe(p).views for p in photos[:700]]
 print(
     f"{n_points // len(timed)} points a picture. All views, file to cache: "
     f"{1e3 * ours / len(timed):.0f} ms; SIFT.compute: {1e3 * theirs / len(timed):.0f} ms; "

@@ -15,16 +15,14 @@ from mklkernels import MKLClassifier, PositionKmers
 from problems import read_splice_sites
 
 sequences, y = read_splice_sites(arguments(__doc__, fasta="C_elegans_acc_100000.fasta.bz2").fasta)
-p, C = 1.2, 0.5
-model = MKLClassifier(
-    [("site", PositionKmers(), None)], p=p, C=C * 1191 ** (1 / p - 1), probability=False
-)
-model.set_params(solver="linear").fit(sequences[:500], y[:500])  # loads the compiled code
-ours = seconds(lambda: model.fit(sequences, y))
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-print(
-    f"{len(model.kernel_names_)} kernels: {ours:.2f} s, gap {model.duality_gap_:.1e}, {peak:.2f} GB"
-)
+p, C, ours = 4 / 3, 0.1, {}  # as examples/splice_sites.py chooses them
+for loss in ("hinge", "squared_hinge"):
+    kernels = [("site", PositionKmers(), None)]
+    model = MKLClassifier(kernels, p=p, C=C, loss=loss, solver="linear", probability=False)
+    model.fit(sequences[:500], y[:500])  # loads the compiled code
+    ours[loss] = seconds(lambda: model.fit(sequences, y))
+    print(f"{loss}: {ours[loss]:.2f} s, gap {model.duality_gap_:.1e}")
+print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")
 
 codes = PositionKmers().encode(sequences)
 counts = PositionKmers().fit_sample(codes, None).features(codes)
@@ -36,5 +34,5 @@ entries = (
 )
 X = csr_array(entries)
 for loss in ("hinge", "squared_hinge"):
-    theirs = seconds(lambda: LinearSVC(C=C, loss=loss, dual=True).fit(X, y))
-    print(f"LinearSVC, {loss}: {theirs:.2f} s; ours is {ours / theirs:.2f} of that")
+    theirs = seconds(lambda: LinearSVC(C=C * M ** (1 - 1 / p), loss=loss, dual=True).fit(X, y))
+    print(f"LinearSVC, {loss}: {theirs:.2f} s; ours is {ours[loss] / theirs:.2f} of that")

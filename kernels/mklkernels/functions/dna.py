@@ -10,7 +10,7 @@ from mklkernels.compiled import compiled
 OTHER = 4
 """The code of an ambiguity letter, and of padding after a short sequence. It matches nothing."""
 
-_CODES = np.full(128, 255, np.uint8)
+_CODES = np.full(256, 255, np.uint8)
 for _letters, _code in (("A", 0), ("C", 1), ("G", 2), ("TU", 3), ("NRYSWKMBDHVX-.", OTHER)):
     _CODES[list((_letters + _letters.lower()).encode())] = _code
 _CODES[0] = OTHER
@@ -24,7 +24,8 @@ def encode_dna(sequences: Any) -> Ints:
         letters = np.array(texts, "S")
     except (TypeError, UnicodeEncodeError):
         raise ValueError("sequences must be strings of the letters A, C, G and T.") from None
-    codes = _CODES.take(letters.view(np.uint8).reshape(len(texts), -1))
+    translated = bytearray(letters.data).translate(_CODES.tobytes())
+    codes = np.frombuffer(translated, np.uint8).reshape(len(texts), -1)
     if codes.max() == 255:
         i, at = np.argwhere(codes == 255)[0]
         raise ValueError(
@@ -54,12 +55,18 @@ def check_same_length(A: Ints, length: int) -> None:
 
 
 @compiled
-def number_kmers(codes: Ints, k: int, first: int, stride: int, out: Ints) -> None:
-    """Set out[i, j] to first + j × stride + (the k-mer at j in base 4), or to 0 if ambiguous."""
+def number_kmers(codes: Ints, k: int, first: int, stride: int, out: Ints, at: int) -> None:
+    """Set out[i, at + j] to first + j × stride + (the k-mer at j in base 4); 0 if ambiguous."""
+    n = max(codes.shape[1] - k + 1, 0)
+    numbers, seen = np.empty(n, np.int32), np.empty(n, np.uint8)
     for i in range(len(codes)):
-        number, clean = 0, 0
-        for j in range(codes.shape[1]):
-            number = (number * 4 + (codes[i, j] & 3)) & (4**k - 1)
-            clean = clean + 1 if codes[i, j] != OTHER else 0
-            if j >= k - 1:
-                out[i, j - k + 1] = (first + (j - k + 1) * stride + number) * (clean >= k)
+        for j in range(n):
+            numbers[j], seen[j] = 0, 0
+        for shift in range(k):
+            letters = codes[i, shift:]
+            for j in range(n):
+                numbers[j] = numbers[j] * 4 + letters[j]
+                seen[j] |= letters[j]
+        row = out[i, at:]
+        for j in range(n):
+            row[j] = (first + j * stride + numbers[j]) * (seen[j] < OTHER)

@@ -15,8 +15,9 @@ from mklkernels.functions.euclidean import linear_kernel
 from mklkernels.functions.inputs import as_rows
 from mklkernels.parallel import thread_map
 
-_TILE = 128
-_Sweep = Callable[[Ints, Ints, Floats, Floats, Floats], None]
+_TILE = 128  # rows of Y in one task
+_LANES = 32  # and in one sweep, whose sums then stay in registers
+_Sweep = Callable[[Ints, Ints, Floats, Floats, Floats, int], None]
 
 
 def chi2_kernel(X: ArrayLike, Y: ArrayLike | None = None, gamma: float = 1.0) -> Floats:
@@ -39,7 +40,7 @@ def chi2_distances(X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
         scaled: Floats = np.maximum(values / unit * reach, 1 / reach)
         return np.reciprocal(scaled, out=scaled)
 
-    D = _sum_over_shared_bins(A, B, reciprocals, _add_harmonic)
+    D = _sum_over_shared_bins(A, B, reciprocals, _sum_harmonic)
     D *= -4 * unit / reach
     sums_a, sums_b = A.sum(axis=1), B.sum(axis=1)
     for start in range(0, len(D), _TILE):  # adding the two sums first keeps D exactly symmetric
@@ -51,7 +52,7 @@ def chi2_distances(X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
 
 def intersection_kernel(X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
     """Return Σ min(x, y), shape (len(X), len(Y))."""
-    return _sum_over_shared_bins(*as_rows(X, Y, histograms=True), np.asarray, _add_minima)
+    return _sum_over_shared_bins(*as_rows(X, Y, histograms=True), np.asarray, _sum_minima)
 
 
 def hellinger_kernel(X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
@@ -76,12 +77,20 @@ def _sum_over_shared_bins(
 
     def fill(first: int) -> None:
         last = min(first + _TILE, len(B))
-        # Whole vectors only: a scalar remainder loop would round differently. The extra, empty
-        # bin is the one that pads the rows of A.
-        tile = np.zeros((n_bins + 1, -(-(last - first) // 32) * 32), A.dtype)
-        tile[:n_bins, : last - first] = B[first:last].T
-        block = np.zeros((last if A is B else len(A), tile.shape[1]), A.dtype)
-        sweep(starts, bins, values, encode(tile), block)
+        block = np.empty(
+            (last if A is B else len(A), -(-(last - first) // _LANES) * _LANES), A.dtype
+        )
+        for at in range(first, last, _LANES):
+            tile = np.zeros((n_bins + 1, _LANES), A.dtype)  # the extra bin pads the rows of A
+            tile[:n_bins, : last - at] = B[at : at + _LANES].T
+            sweep(
+                starts,
+                bins,
+                values,
+                encode(tile).ravel(),
+                block[: at + _LANES if A is B else None],
+                at - first,
+            )
         block = block[:, : last - first]
         if A is B:
             block[first:] = np.triu(block[first:]) + np.triu(block[first:], 1).T
@@ -118,24 +127,44 @@ def _non_zero_bins(A: Floats) -> tuple[Ints, Ints, Floats]:
 
 
 @compiled_sums
-def _add_harmonic(starts: Ints, bins: Ints, values: Floats, tile: Floats, out: Floats) -> None:
-    """Add Σ 1 / (u + v) to `out`, with one division for four bins."""
+def _sum_harmonic(
+    starts: Ints, bins: Ints, values: Floats, tile: Floats, out: Floats, at: int
+) -> None:
+    """Write Σ 1 / (u + v) into `out` from column `at`, with one division for four bins."""
+    sums = np.empty(_LANES, out.dtype)
     for i in range(len(out)):
-        row = out[i]
+        for j in range(_LANES):
+            sums[j] = 0
         for k in range(starts[i], starts[i + 1], 4):
-            u0, u1, u2, u3 = values[k], values[k + 1], values[k + 2], values[k + 3]
-            v0, v1, v2, v3 = tile[bins[k]], tile[bins[k + 1]], tile[bins[k + 2]], tile[bins[k + 3]]
-            for j in range(len(row)):
-                a, b, c, d = u0 + v0[j], u1 + v1[j], u2 + v2[j], u3 + v3[j]
+            u0, v0 = _entry(bins, values, k)
+            u1, v1 = _entry(bins, values, k + 1)
+            u2, v2 = _entry(bins, values, k + 2)
+            u3, v3 = _entry(bins, values, k + 3)
+            for j in range(_LANES):
+                a, b = u0 + tile[v0 + j], u1 + tile[v1 + j]
+                c, d = u2 + tile[v2 + j], u3 + tile[v3 + j]
                 ab, cd = a * b, c * d
-                row[j] += ((a + b) * cd + (c + d) * ab) / (ab * cd)
+                sums[j] += ((a + b) * cd + (c + d) * ab) / (ab * cd)
+        for j in range(_LANES):
+            out[i, at + j] = sums[j]
 
 
 @compiled_sums
-def _add_minima(starts: Ints, bins: Ints, values: Floats, tile: Floats, out: Floats) -> None:
+def _sum_minima(
+    starts: Ints, bins: Ints, values: Floats, tile: Floats, out: Floats, at: int
+) -> None:
+    lanes = min(_LANES, len(tile))  # a count known when compiling would be unrolled, not vectorised
     for i in range(len(out)):
-        row = out[i]
+        sums = out[i, at : at + lanes]
+        for j in range(lanes):
+            sums[j] = 0
         for k in range(starts[i], starts[i + 1], 2):
-            u0, u1, v0, v1 = values[k], values[k + 1], tile[bins[k]], tile[bins[k + 1]]
-            for j in range(len(row)):
-                row[j] += min(u0, v0[j]) + min(u1, v1[j])
+            (u0, v0), (u1, v1) = _entry(bins, values, k), _entry(bins, values, k + 1)
+            for j in range(lanes):
+                sums[j] += min(u0, tile[v0 + j]) + min(u1, tile[v1 + j])
+
+
+@compiled
+def _entry(bins: Ints, values: Floats, k: int) -> tuple[float, int]:
+    """Return a non-zero value, and where its bin starts in a tile. Unsigned indices vectorise."""
+    return values[np.uint64(k)], int(np.int64(bins[np.uint64(k)]) * _LANES)

@@ -128,7 +128,7 @@ class PositionKmers:
         )
         at = 0
         for k in self.ks:
-            number_kmers(X, k, 1 + widths[:at].sum(), 4**k, columns[:, at:])
+            number_kmers(X, k, 1 + widths[:at].sum(), 4**k, columns, at)
             at += self.length - k + 1
         return Counts(columns, widths, self.scales * np.ones(len(widths)))
 
@@ -150,7 +150,7 @@ def _count_kmers(codes: Ints, k: int) -> Counts:
     columns: Any = np.empty(
         (len(codes), max(codes.shape[1] - k + 1, 0)), np.uint16 if k < 8 else np.uint32
     )
-    number_kmers(codes, k, 1, 0, columns)
+    number_kmers(codes, k, 1, 0, columns, 0)
     return Counts(columns, np.array([4**k]), np.ones(1))
 
 

@@ -79,7 +79,7 @@ def solve_path(
     check_positive(tol=tol, max_iter=max_iter)
     for _, C in settings:
         check_positive(C=C)
-    norms = [cast(Norm, p) if hasattr(p, "dual") else Lp(cast(float, p)) for p, _ in settings]
+    norms = [cast(Norm, p) if hasattr(p, "dual") else Lp(p) for p, _ in settings]
     n = kernels.shape[1]
     given = np.zeros(n) if loss == "one_class" else np.asarray(y)
     weights = as_sample_weights(sample_weight, given.shape, n)

@@ -8,7 +8,7 @@ damped, and more so after a step that went uphill.
 
 import numpy as np
 
-from mklkernels.arrays import Floats
+from mklkernels.arrays import Floats, Ints
 from mklkernels.norms import Lp, to_unit_norm
 from mklkernels.solvers.machine import Fit
 from mklkernels.solvers.rows import RowMachine
@@ -49,7 +49,7 @@ class Newton:
 
         machine = self._machine
         inside = (fit.beta > machine.loss.lower) & (fit.beta < machine.loss.upper)
-        free = np.flatnonzero(inside)
+        free: Ints = np.flatnonzero(inside)
         free, K = machine.recent_block(free[:: 1 + len(free) // _MOST_FREE])
         if len(free) < 2:
             return np.zeros((len(fit.theta), len(fit.theta)))
