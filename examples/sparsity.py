@@ -29,7 +29,8 @@ for row, n_informative in zip(errors, INFORMATIVE, strict=True):
                 for s in path
             ]
             row[k] += min(wrong)[1] / REPEATS  # C is picked on the tuning set
-    print(f"{n_informative:3} of {N_KERNELS} informative: best p = {POWERS[row.argmin()]:.3g}")
+    best = [f"{p:.3g}" for p, error in zip(POWERS, row, strict=True) if error < row.min() + 0.002]
+    print(f"{n_informative:3} of {N_KERNELS} informative: best p, within 0.2 points: {best}")
 
 figure = Figure((6, 3.6), layout="constrained")
 axes = figure.subplots()

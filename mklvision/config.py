@@ -175,6 +175,8 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
             merged[key] = _merged(base[key], value)
         elif isinstance(base.get(key), dict) and value is False:
             del merged[key]
+        elif value is False and any(isinstance(entry, dict) for entry in base.values()):
+            raise MklvisionError(f"There is no {key!r} to drop. Choose from {', '.join(base)}.")
         else:
             merged[key] = value
     return merged

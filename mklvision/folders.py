@@ -19,6 +19,10 @@ def is_litter(name: str) -> bool:
     return name.startswith(".") or name in ("@eaDir", "__MACOSX", "$RECYCLE.BIN")
 
 
+def is_picture(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES)
+
+
 def find_pictures(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """Yield the pictures in `folder` and below, sorted. Links are followed, but not in circles."""
     real = folder.resolve()
@@ -34,5 +38,5 @@ def find_pictures(folder: Path, _above: tuple[Path, ...] = ()) -> Iterator[Path]
         path = folder / name
         if path.is_dir():
             yield from find_pictures(path, (*_above, real))
-        elif name.lower().endswith(_SUFFIXES):
+        elif is_picture(name):
             yield path

@@ -59,6 +59,6 @@ def write_annotations(
         )
     with (
         replacing(path) as temporary,
-        temporary.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
+        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         write(rows_of(annotations, with_no), file)

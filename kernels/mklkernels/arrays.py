@@ -11,6 +11,10 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float | np.integer | np.floating)
+
+
 @dataclass(frozen=True)
 class Counts:
     """Features that count things, such as k-mers, for one or several kernels.

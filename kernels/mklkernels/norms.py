@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mklkernels.arrays import Floats
+from mklkernels.arrays import Floats, is_number
 from mklkernels.compiled import compiled
 
 
@@ -34,8 +34,10 @@ class Lp:
     p: float
 
     def __post_init__(self) -> None:
-        if not self.p >= 1:
-            raise ValueError(f"p is {self.p}, but must be at least 1. Use inf for the plain sum.")
+        if not (is_number(self.p) and self.p >= 1):
+            raise ValueError(
+                f"p is {self.p!r}, but must be at least 1, or np.inf for the plain sum."
+            )
 
     def value(self, theta: Floats) -> float:
         return _lp(theta, float(self.p))

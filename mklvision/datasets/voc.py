@@ -61,6 +61,10 @@ def _read_list(file: Path) -> dict[str, int]:
                 raise MklvisionError(
                     f"{file}, line {number}: {match[1]} has another label above. Keep one of them."
                 )
+    if not labels:
+        raise MklvisionError(
+            f"{file} is empty. Export it again, or delete it to leave the tag out."
+        )
     return labels
 
 

@@ -13,7 +13,8 @@ import safetensors.numpy
 from mklkernels import KERNELS
 from mklvision.config import Config
 from mklvision.errors import MklvisionError
-from mklvision.files import PathLike, replacing
+from mklvision.files import PathLike, check_writable, replacing
+from mklvision.folders import is_picture
 from mklvision.tagger.kernels import ViewKernel
 from mklvision.tagger.learning import Learned, Setting
 from mklvision.tagger.model import Model
@@ -24,7 +25,14 @@ FORMAT_VERSION = 1
 _LEARNED = ("weights", "bias", "sigmoids", "held_out")
 
 
+def check_model_path(path: Path) -> None:
+    check_writable(path)
+    if is_picture(path.name):
+        raise MklvisionError(f"{path} is named as a picture. Give the model a name like tags.mklv.")
+
+
 def save_model(model: Model, path: PathLike) -> None:
+    check_model_path(Path(path))
     tensors: dict[str, Any] = {name: getattr(model.learned, name) for name in _LEARNED}
     tensors |= {"labels": model.labels, "support": model.support, "coef": model.coef}
     tensors["hashes"] = np.array(

@@ -76,6 +76,7 @@ def test_names_stay_text(run, small_config, tmp_path):
         ("train DATA -o OUT --config BAD", "foldz is not a setting"),
         ("train DATA -o OUT --config fast", "presets are accurate, classic, default"),
         ("train DATA -o EMPTY", "is a folder"),
+        ("train DATA -o photo.JPG", "named as a picture"),
         ("annotate BAD DATA -o OUT", "damaged"),
         ("annotate MODEL EMPTY -o OUT", "no pictures in"),
         ("annotate MODEL BAD -o OUT", "None of the pictures"),

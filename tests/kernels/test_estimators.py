@@ -181,3 +181,24 @@ def test_bad_precomputed_shapes_are_explained():
 def test_one_class_needs_a_kernel_that_avoids_the_origin(data):
     with pytest.raises(ValueError, match="add an RBF kernel"):
         MKLOneClass([("plain", "linear", None)]).fit(data[0] - data[0].mean(axis=0))
+
+
+@pytest.mark.parametrize("options", [{}, {"memory": 3e-4}, {"solver": "linear"}])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_large_mean_changes_nothing(data, kernel, options):
+    X, y, new, _ = data
+    model = MKLClassifier([("k", kernel, None)], tol=1e-4, **options)
+    expected = model.fit(X, y).decision_function(new)
+    assert_allclose(model.fit(X + 1.7e9, y).decision_function(new + 1.7e9), expected, atol=0.05)
+
+
+def test_one_class_beyond_memory_keeps_the_origin(data):
+    X = data[0] + 5
+    model = MKLOneClass([("k", "linear", None)], normalize=False, memory=3e-4, tol=1e-5).fit(X)
+    assert model.storage_ == "rows"
+    assert np.mean(model.predict(X) == OneClassSVM(kernel="linear").fit_predict(X)) > 0.98
+
+
+def test_a_label_with_one_class_is_named(data):
+    with pytest.raises(ValueError, match="Column 1 of y has only one class"):
+        MKLClassifier().fit(data[0], np.column_stack([data[1], 0 * data[1]]))

@@ -29,6 +29,7 @@ def test_a_file_changes_adds_and_removes(tmp_path):
     ("text", "message"),
     [
         ("[training]\nfold = 3", "training.fold is not a setting. Choose from p, C, trust"),
+        ("views.color = false", "no 'color' to drop. Choose from overall"),
         ("colours = 3", "colours is not a setting"),
         ("views.colour.size = 3", "views.colour.size is not a setting. Choose from source"),
         ("training.p = [0.5]", "training.p.0: .* greater than or equal to 1"),

@@ -56,8 +56,9 @@ def train(
     """Learn tags from example pictures."""
     from mklapps.cli.tables import print_training
     from mklvision import Tagger
+    from mklvision.tagger.storage import check_model_path
 
-    check_writable(output)
+    check_model_path(output)
     tagger = Tagger.train(data, config, split=split, progress=show_progress)
     tagger.save(output)
     print_training(tagger)

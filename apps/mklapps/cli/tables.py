@@ -25,10 +25,14 @@ def print_training(tagger: Tagger) -> None:
         )
     stdout.print(table)
     learned = tagger.model.learned
-    how = "chosen by cross-validation" if learned.cross_validated else "the preset's fixed choice"
+    how = (
+        "chosen by cross-validation"
+        if learned.cross_validated
+        else "fixed, or too few examples to choose"
+    )
     stdout.print(
         f"Precision and recall of yes are expected values, from {expected.pictures} pictures held "
-        f"out in turn.\np = {learned.setting.p:.3g} and C = {learned.setting.C:g}: {how}."
+        f"out in turn.\np = {learned.setting.p:.4g} and C = {learned.setting.C:g}: {how}."
     )
 
 

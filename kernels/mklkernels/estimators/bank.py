@@ -27,7 +27,9 @@ class Bank:
     An entry of the list may stand for many kernels, as `PositionKmers` does.
     """
 
-    def __init__(self, specifications: Sequence[Any] | None) -> None:
+    def __init__(self, specifications: Sequence[Any] | None, one_class: bool) -> None:
+        self._one_class = one_class
+        self._centres: dict[int, Floats] = {}
         self._entries = [_parse(entry) for entry in _listed(specifications)]
         self._maps: dict[int, Floats] = {}
 
@@ -41,6 +43,14 @@ class Bank:
         """
         self._entries = [(name, k, at(X) if callable(at) else at) for name, k, at in self._entries]
         self._rows = self._encode(X)
+        # A large mean would round a column's variation away. One class is learned against the
+        # origin, though, so a linear kernel must then keep its own.
+        for e, (_, kernel, _) in enumerate(self._entries):
+            if getattr(kernel, "shift_free", False) and (kernel.is_distance or not self._one_class):
+                self._centres[e] = (
+                    self._rows[e].mean(axis=0, dtype=float).astype(self._rows[e].dtype)
+                )
+                self._rows[e] = self._rows[e] - self._centres[e]
         n = len(self._rows[0])
         self.names = [
             each
@@ -52,7 +62,8 @@ class Bank:
 
         self._landmarks = np.sort(rng.permutation(n)[:n_landmarks])
         self._fit_each(lambda kernel, rows: kernel.fit_sample(rows, self._landmarks, normalize))
-        explicit = linear or all(kernel.has_features for _, kernel, _ in self._entries)
+        exact = all(kernel.has_features for _, kernel, _ in self._entries)
+        explicit = linear or (exact and not self._one_class)
         for e, (name, kernel, _) in enumerate(self._entries):
             if not kernel.has_features:
                 rows = self._rows[e][self._landmarks]
@@ -120,7 +131,7 @@ class Bank:
                 if 0 in np.shape(chosen)[1:]:
                     raise ValueError("its columns select nothing.")
                 encoded.append(kernel.encode(chosen))
-        return encoded
+        return [x - self._centres[e] if e in self._centres else x for e, x in enumerate(encoded)]
 
     def _take(self, samples: Ints) -> list[Any]:
         return [rows[samples] for rows in self._rows]

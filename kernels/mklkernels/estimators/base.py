@@ -92,7 +92,7 @@ class BaseMKL(BaseEstimator):  # type: ignore[misc]
             self._bank = Precomputed()
             Ks = self._bank.fit(X, kept, self.normalize, dtype)
         else:
-            self._bank = Bank(self.kernels)
+            self._bank = Bank(self.kernels, one_class=self._loss()["loss"] == "one_class")
             Ks = self._bank.fit(
                 _safe_indexing(X, kept), self.normalize, self.solver == "linear", self.memory,
                 self.n_landmarks, dtype, check_random_state(self.random_state),
@@ -153,7 +153,9 @@ class BaseMKL(BaseEstimator):  # type: ignore[misc]
             if reset:
                 self.n_features_in_ = X.shape[1]
             return np.atleast_3d(X)
-        if (isinstance(X, list | tuple) and X and isinstance(X[0], str)) or _is_text_column(X):
+        if (isinstance(X, list | tuple) and any(isinstance(x, str) for x in X)) or _is_text_column(
+            X
+        ):
             X = np.array(X, object)[:, None]
         if hasattr(X, "columns") and 0 not in X.shape:
             return validate_data(self, X, reset=reset, skip_check_array=True)

@@ -98,6 +98,9 @@ class MKLClassifier(ClassifierMixin, BaseMKL):  # type: ignore[misc]
             )
         self.classes_, self._label_type = np.arange(y.shape[1]), y.dtype
         signs = np.nan_to_num(2 * values - 1)
+        for t, column in enumerate(signs[weights > 0].T):
+            if not (1 in column and -1 in column):
+                raise ValueError(f"Column {t} of y has only one class. It needs both a 0 and a 1.")
         columns = [self._weigh((s > 0).astype(int), weights * np.abs(s)) for s in signs.T]
         return signs, np.column_stack(columns)
 

@@ -36,6 +36,11 @@ def search_path(
     groups: Any = None,
 ) -> PathSearch:
     """Score every pair of `p` and `C`, as `GridSearchCV` would. Give both in order, up or down."""
+    if not isinstance(estimator, BaseMKL):
+        raise ValueError(
+            "search_path takes an MKL estimator itself. For a Pipeline, use GridSearchCV."
+        )
+    p, C = np.array(p, object, ndmin=1).tolist(), np.array(C, ndmin=1).tolist()
     # Up and down the Cs in turn, so that every step is to a neighbour.
     order = [(i, j) for i in range(len(p)) for j in range(len(C))[:: -1 if i % 2 else 1]]
     folds = list(check_cv(cv, y, classifier=is_classifier(estimator)).split(X, y, groups))

@@ -24,7 +24,9 @@ def linear_kernel(X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
 
 def rbf_kernel(X: ArrayLike, Y: ArrayLike | None = None, gamma: float = 1.0) -> Floats:
     """Return exp(-gamma ‖x - y‖²), shape (len(X), len(Y))."""
-    K = squared_distances(X, Y)
+    A, B = as_rows(X, Y)
+    centred = A - A[:1]  # far from the origin, dot products would round the distances away
+    K = squared_distances(centred, None if B is A else B - A[:1])
     K *= -gamma
     return np.exp(K, out=K)
 

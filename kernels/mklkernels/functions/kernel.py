@@ -22,6 +22,8 @@ class Kernel:
     pairwise: Callable[[Any, Any], Floats]
     is_distance: bool = False
     needs_histograms: bool = False
+    shift_free: bool = False
+    """Whether shifting all rows alike changes nothing but a machine's bias."""
     gamma: float | None = None
     scale: float = 1.0
     encode: Callable[[Any], Any] = as_matrix

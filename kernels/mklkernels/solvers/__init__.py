@@ -100,8 +100,11 @@ def solve_path(
 
     if given.ndim == 1:
         return solve_tag(0)
-    by_tag = list(on_all_cores(solve_tag, range(len(targets)), threads))
+    tags = range(len(targets))
+    by_tag = list(on_all_cores(solve_tag, tags, threads) if threads > 1 else map(solve_tag, tags))
     return [
-        Solution(*(np.array([getattr(s, field.name) for s in tags]) for field in fields(Solution)))
-        for tags in zip(*by_tag, strict=True)
+        Solution(
+            *(np.array([getattr(s, field.name) for s in solutions]) for field in fields(Solution))
+        )
+        for solutions in zip(*by_tag, strict=True)
     ]

@@ -33,7 +33,9 @@ class Alternating:
             self._reach = max(self._reach / 2, 0.25)
         elif self._best is None or fit.primal < self._best.primal:
             self._best = fit
-        theta = np.maximum(fit.theta, _LOWEST * fit.theta.max())
+        theta: Floats = np.maximum(fit.theta, _LOWEST * fit.theta.max())
+        if not (fit.forms > 0).any():
+            return theta
         point = np.log(theta)
         update = np.log(self._scaled(self._norm.best_weights(theta**2 * np.maximum(fit.forms, 0))))
         if (revived := self._revived(fit, update > point)) is not None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mklkernels.arrays import Floats
+from mklkernels.arrays import Floats, is_number
 from mklkernels.compiled import compiled
 from mklkernels.losses import LOSSES
 
@@ -111,8 +111,8 @@ def check_loss(loss: str, epsilon: float, nu: float) -> None:
 
 def check_positive(**values: float) -> None:
     for name, value in values.items():
-        if not 0 < value < np.inf:
-            raise ValueError(f"{name} is {value}, but must be positive and finite.")
+        if not (is_number(value) and 0 < value < np.inf):
+            raise ValueError(f"{name} is {value!r}, but must be a finite number above 0.")
 
 
 @compiled
