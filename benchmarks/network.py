@@ -2,10 +2,10 @@
 
 import numpy as np
 import torch
-from common import arguments
 from PIL import Image
 from transformers import AutoModel
 
+from common import arguments
 from mklvision import load_config
 from mklvision.views.network import network_tokens
 from mklvision.views.vocabulary import unit_rows
