@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import safetensors.numpy
+from pydantic import BaseModel
 
 from mklkernels.arrays import Floats
 from mklvision.cache import Cache, key_of
@@ -33,6 +34,7 @@ class Sources:
 
     def __init__(self, config: Config, cache: Cache) -> None:
         self.config, self.cache = config, cache
+        self._network_key = self.key("network")
 
     def key(self, source: str) -> str:
         """Return a key for everything that this source's features depend on."""
@@ -58,9 +60,9 @@ class Sources:
         self.cache.delete(self._held_key(digest))
 
     def _held_key(self, digest: str) -> str:
-        return f"held/{digest}/{self.key('network')}"
+        return f"held/{digest}/{self._network_key}"
 
-    def _settings(self, source: str) -> list[Config]:
+    def _settings(self, source: str) -> list[BaseModel]:
         section = SOURCES[source].section
         return [getattr(self.config, section)] if section else []
 

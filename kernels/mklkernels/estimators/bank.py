@@ -86,8 +86,9 @@ class Bank:
         if planes is not None:
             parts = (self._features(part) for part in _in_parts(rows, 10_000))
             return np.vstack([np.column_stack([f.times(w) for w in planes]) for f in parts])
-        support = np.flatnonzero(coef.any(axis=0))
-        blocks = self._against(rows, support)
+        used = coef.any(axis=0)
+        support = np.flatnonzero(used) if used.any() else np.arange(1)  # kernels need some row
+        blocks = self._in_blocks(rows, self._take(support))
         return np.vstack(
             [np.einsum("mit,tm->it", Ks @ coef[:, support].T, weights) for Ks in blocks]
         )
@@ -95,13 +96,11 @@ class Bank:
     def matrices(self, X: Any, Y: Any = None) -> Iterator[Floats]:
         """Yield the kernels between X and Y, or the training rows, some rows of X at a time."""
         others = self._rows if Y is None else self._encode(Y)
-        size = _ENTRIES // (len(self.names) * len(others[0])) + 1
-        return (self._between(part, others) for part in _in_parts(self._encode(X), size))
+        return self._in_blocks(self._encode(X), others)
 
-    def _against(self, rows: list[Any], samples: Ints) -> Iterator[Floats]:
-        others = self._take(samples if len(samples) else np.arange(1))
-        for part in _in_parts(rows, _ENTRIES // (len(self.names) * len(others[0])) + 1):
-            yield self._between(part, others)[:, :, : len(samples)]
+    def _in_blocks(self, rows: list[Any], others: list[Any]) -> Iterator[Floats]:
+        size = _ENTRIES // (len(self.names) * len(others[0])) + 1
+        return (self._between(part, others) for part in _in_parts(rows, size))
 
     def _fit_each(self, fit: Callable[[Any, Any], Any]) -> None:
         for e, (name, kernel, columns) in enumerate(self._entries):

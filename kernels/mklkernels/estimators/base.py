@@ -102,9 +102,10 @@ class BaseMKL(BaseEstimator):  # type: ignore[misc]
 
         solutions = self._solve(Ks, targets, merged, settings, self.tol)
         extras = self._after_solving(Ks, targets, merged, settings)
+        shares = weights / np.maximum(merged[self._places], 1e-300)
         for (p, C), solution, _ in zip(settings, solutions, extras, strict=True):
             self.set_params(p=p, **({"C": C} if hasattr(self, "C") else {}))
-            self._take(Ks, solution, weights / np.maximum(merged[self._places], 1e-300))
+            self._take(Ks, solution, shares)
             yield
 
     def _solve(
@@ -124,15 +125,15 @@ class BaseMKL(BaseEstimator):  # type: ignore[misc]
         planes = list(map(Ks.weight_vector, weights, coef)) if isinstance(Ks, Features) else None
         self._machine = weights, coef, None if planes is None else np.array(planes)
 
-        def per_output(values: Any) -> Any:
-            return (
-                np.reshape(values, (len(coef), -1))[:, 0]
-                if len(coef) > 1
-                else np.ravel(values)[0].item()
+        gaps, rounds = np.atleast_1d(solution.gap, solution.n_iter)
+        if len(coef) == 1:
+            self.kernel_weights_, self.duality_gap_, self.n_iter_ = (
+                weights[0],
+                gaps.item(),
+                rounds.item(),
             )
-
-        self.kernel_weights_ = weights if len(coef) > 1 else weights[0]
-        self.duality_gap_, self.n_iter_ = per_output(solution.gap), per_output(solution.n_iter)
+        else:
+            self.kernel_weights_, self.duality_gap_, self.n_iter_ = weights, gaps, rounds
         self.intercept_ = np.atleast_1d(solution.bias)
         every = coef[:, self._places] * shares.T
         self.support_ = np.flatnonzero(every.any(axis=0))
@@ -153,9 +154,7 @@ class BaseMKL(BaseEstimator):  # type: ignore[misc]
             if reset:
                 self.n_features_in_ = X.shape[1]
             return np.atleast_3d(X)
-        if (isinstance(X, list | tuple) and any(isinstance(x, str) for x in X)) or _is_text_column(
-            X
-        ):
+        if _is_text_column(X):
             X = np.array(X, object)[:, None]
         if hasattr(X, "columns") and 0 not in X.shape:
             return validate_data(self, X, reset=reset, skip_check_array=True)
@@ -163,6 +162,8 @@ class BaseMKL(BaseEstimator):  # type: ignore[misc]
 
 
 def _is_text_column(X: Any) -> bool:
+    if isinstance(X, list | tuple):
+        return any(isinstance(x, str) for x in X)
     return getattr(X, "ndim", 0) == 1 and len(X) > 0 and isinstance(next(iter(X)), str)
 
 
