@@ -27,6 +27,8 @@ class Dataset:
     """Which labels a model gave. They are neither learned from nor scored against."""
     ap_method: str = "steps"
     """The average precision that this data set is officially scored by."""
+    groups: Sequence[str] | None = None
+    """A name for each picture, or "". Pictures of one name stay in one fold."""
 
     def __post_init__(self) -> None:
         shape = (len(self.pictures), len(self.tags))

@@ -37,6 +37,10 @@ class Annotation:
     """By tag: "yes", "review" or "no"."""
     error: str | None = None
     """Why the picture could not be read. It then has no probabilities."""
+    unfamiliar: bool = False
+    """Whether it is unlike every training picture. It then gets no yes from the model."""
+    digest: str = ""
+    """The hash of its content."""
 
     @property
     def tags(self) -> list[str]:
@@ -86,7 +90,7 @@ def annotation_of(model: Model, result: Described, scores: Floats | None) -> Ann
     values = model.probabilities(scores)
     probabilities = {model.tags[t]: float(values[t]) for t in np.argsort(-values, kind="stable")}
     decisions = {tag: _decide(p, model.config.decisions) for tag, p in probabilities.items()}
-    return Annotation(path, probabilities, decisions)
+    return Annotation(path, probabilities, decisions, digest=result.digest)
 
 
 def _decide(probability: float, settings: DecisionSettings) -> str:
