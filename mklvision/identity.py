@@ -1,43 +1,58 @@
 """A picture is known by a hash of what it shows, whatever its path and keywords."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from PIL import ExifTags, Image
+from PIL import Image
 
 from mklvision.cache import Cache, key_of
 from mklvision.errors import UnreadablePicture
-from mklvision.images import Picture, opened
+from mklvision.images import Picture, opened, orientation
 
 
 def identify(picture: Picture, cache: Cache) -> str:
     """Return the picture's hash. A file whose path, size and times are known is not read again."""
+    return identify_and_keep(picture, cache)[0]
+
+
+def identify_and_keep(picture: Picture, cache: Cache) -> tuple[str, Picture]:
+    """Return the hash, and the picture itself: decoded, if finding the hash took that."""
     if not isinstance(picture, Path):
-        return content_hash(picture)
+        return _hash(picture)
     try:
-        stat = picture.stat()
+        key = "file/" + key_of(picture.absolute(), *signature(picture.stat()))
     except OSError as error:
         raise UnreadablePicture(error.strerror) from error
-    key = "file/" + key_of(picture.absolute(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
     if known := cache.get([key]):
-        return known[key].decode()
-    digest = content_hash(picture)
+        return known[key].decode(), picture
+    digest, kept = _hash(picture)
     cache.put({key: digest.encode()})
-    return digest
+    return digest, kept
+
+
+def signature(stat: os.stat_result) -> tuple[int, int, int]:
+    """Return what changes whenever a file does."""
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 def content_hash(picture: Picture) -> str:
+    return _hash(picture)[0]
+
+
+def _hash(picture: Picture) -> tuple[str, Picture]:
     with opened(picture) as image:
-        digest = hashlib.sha256()
-        if isinstance(picture, Path) and image.format in ("JPEG", "MPO"):
-            parts = _jpeg_parts(picture.read_bytes())
+        digest, kept = hashlib.sha256(), picture
+        if image is not picture and image.format in ("JPEG", "MPO") and image.fp:
+            image.fp.seek(0)
+            parts = _jpeg_parts(image.fp.read())
         else:
-            parts = _pixel_parts(image)
+            parts, kept = _pixel_parts(image), image
         for part in parts:
             digest.update(part)
-        digest.update(str(image.getexif().get(ExifTags.Base.Orientation) or 1).encode())
-        return digest.hexdigest()[:32]
+        digest.update(str(orientation(image)).encode())
+        return digest.hexdigest()[:32], kept
 
 
 def _jpeg_parts(data: bytes) -> Iterator[bytes]:

@@ -1,24 +1,30 @@
 """From a file to pixels: the one decoder that every interface uses."""
 
+import io
 import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import pi_heif
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from mklvision.errors import UnreadablePicture
+from mklvision.raw import is_raw, open_preview
 
 Pixels = NDArray[np.uint8]
 """RGB, shape (height, width, 3)."""
 
 Picture = Path | Image.Image
 
-DECODER_VERSION = 1
+DECODER_VERSION = 2
 """Part of every cached view's key. Raise it when the same file would give other pixels."""
+
+MAX_PIXELS = 250_000_000
 
 FORMATS = {
     "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
@@ -26,13 +32,28 @@ FORMATS = {
     "TIFF": (".tif", ".tiff"),
     "WEBP": (".webp",),
     "AVIF": (".avif",),
+    "HEIF": (".heic", ".heif", ".hif"),
     "BMP": (".bmp",),
     "GIF": (".gif",),
     "PPM": (".ppm", ".pgm"),
 }
 
-# Pillow warns from half of the size at which it refuses, and cameras do make such pictures.
+# By EXIF orientation. `exif_transpose` would also rewrite the metadata, and fails on odd ones.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+pi_heif.register_heif_opener(thumbnails=False, depth_images=False)
+# Pillow warns from this size and refuses from twice it, which by default is less than phones make.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")
+warnings.filterwarnings("ignore", ".*(EXIF|Metadata|Truncated File)", UserWarning, module="PIL")
 
 
 @contextmanager
@@ -40,23 +61,47 @@ def opened(picture: Picture) -> Iterator[Image.Image]:
     """Yield the picture, not yet decoded. Any failure in the block is an `UnreadablePicture`."""
     try:
         if isinstance(picture, Image.Image):
-            yield picture.copy()
+            yield picture
         else:
-            with Image.open(picture, formats=list(FORMATS)) as image:
+            with picture.open("rb") as file:
+                raw = is_raw(picture.name)
+                image = open_preview(file) if raw else Image.open(file, formats=list(FORMATS))
+                if image.width * image.height > MAX_PIXELS:
+                    raise Image.DecompressionBombError
                 yield image
     except UnidentifiedImageError:
         raise UnreadablePicture("not a picture in a format that mklvision reads") from None
+    except Image.DecompressionBombError:
+        raise UnreadablePicture(
+            f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; make a smaller copy"
+        ) from None
     except Exception as error:  # decoders raise nearly every type on damaged files
         raise UnreadablePicture(getattr(error, "strerror", None) or str(error)) from error
 
 
 def read_pixels(picture: Picture, max_pixels: int) -> Pixels:
-    """Return the whole picture, upright, shrunk to at most `max_pixels`."""
+    """Return the whole picture, upright, in sRGB, shrunk to at most `max_pixels`."""
     with opened(picture) as image:
-        # A JPEG decodes faster at 1/2, 1/4 or 1/8; falling a little short is worth the next step.
-        image.draft("RGB", _size_within(image.size, int(0.8 * max_pixels)))
-        ImageOps.exif_transpose(image, in_place=True)
-        return shrink(np.asarray(_to_rgb(image)), max_pixels)
+        if image is not picture:  # the caller's own image must stay as it is
+            # A JPEG decodes faster at 1/2, 1/4 or 1/8; falling a little short is worth the step.
+            image.draft("RGB", _size_within(image.size, int(0.8 * max_pixels)))
+        image.load()
+        turn, profile = _TURNS.get(orientation(image)), image.info.get("icc_profile")
+        image = _flattened(image)
+        if (factor := math.isqrt(image.width * image.height // (4 * max_pixels))) > 1:
+            image = image.reduce(factor)
+        if turn is not None:
+            image = image.transpose(turn)
+        if profile and (transform := _to_srgb(profile, image.mode)):
+            if image.mode == "RGB":  # cheaper on the small picture
+                image = Image.fromarray(shrink(np.asarray(image), max_pixels))
+            image = transform.apply(image)
+        return shrink(np.asarray(image.convert("RGB")), max_pixels)
+
+
+def orientation(image: Image.Image) -> int:
+    value: int = image.getexif().get(ExifTags.Base.Orientation) or 1
+    return value
 
 
 def shrink(pixels: Pixels, max_pixels: int) -> Pixels:
@@ -75,7 +120,8 @@ def _size_within(size: tuple[int, int], max_pixels: int) -> tuple[int, int]:
     return max(1, int(size[0] * factor)), max(1, int(size[1] * factor))
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def _flattened(image: Image.Image) -> Image.Image:
+    """Return it as 8-bit grey, RGB or CMYK, on white where it is transparent."""
     if image.mode.startswith(("I", "F")):
         # Deep grey pictures seldom fill their range, and Pillow's conversion clips them at 255.
         values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
@@ -84,4 +130,16 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    return image if image.mode in ("L", "RGB", "CMYK") else image.convert("RGB")
+
+
+@lru_cache(maxsize=16)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """Return the conversion from a colour profile, or None if it is sRGB or cannot be used."""
+    try:
+        source = ImageCms.getOpenProfile(io.BytesIO(profile))
+        if "sRGB" in (source.profile.profile_description or ""):
+            return None
+        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+    except ImageCms.PyCMSError:
+        return None  # viewers, too, show such a picture as sRGB

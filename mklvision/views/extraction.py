@@ -12,7 +12,7 @@ from mklkernels.arrays import Floats
 from mklvision.cache import Cache, key_of
 from mklvision.config import Config, ViewSettings
 from mklvision.errors import UnreadablePicture
-from mklvision.identity import identify
+from mklvision.identity import identify_and_keep
 from mklvision.images import DECODER_VERSION, Picture, Pixels, read_pixels
 from mklvision.views import POOLINGS, SOURCES, VIEWS_VERSION
 from mklvision.views.features import Features
@@ -85,12 +85,12 @@ class Extractor:
     def describe(self, picture: Picture) -> Described:
         cache = self._sources.cache
         try:
-            digest = identify(picture, cache)
+            digest, kept = identify_and_keep(picture, cache)
             keys = {name: f"view/{digest}/{key}" for name, key in self._keys.items()}
             stored = cache.get(keys.values())
             if missing := [name for name, key in keys.items() if key not in stored]:
                 sources = {self._views[name].source for name in missing}
-                pooled = self._pool(self._sources.features(picture, digest, sources), missing)
+                pooled = self._pool(self._sources.features(kept, digest, sources), missing)
                 fresh = {keys[name]: view.tobytes() for name, view in pooled.items()}
                 cache.put(fresh)
                 self._sources.release(digest)
