@@ -9,17 +9,23 @@ if TYPE_CHECKING:
     from mklvision.api import Tagger
     from mklvision.config import load_config
     from mklvision.datasets import Dataset, read_dataset
+    from mklvision.datasets.inspection import inspect_data
     from mklvision.outputs import write_annotations
     from mklvision.tagger.annotation import Annotation
+    from mklvision.xmp.undo import undo_sidecars
+    from mklvision.xmp.writing import write_sidecars
 
 __all__ = [
     "Annotation",
     "Dataset",
     "MklvisionError",
     "Tagger",
+    "inspect_data",
     "load_config",
     "read_dataset",
+    "undo_sidecars",
     "write_annotations",
+    "write_sidecars",
 ]
 
 # Loaded on first use, so that `mklvision --help` does not wait for Numba and OpenCV.
@@ -27,9 +33,12 @@ _MODULES = {
     "Annotation": "tagger.annotation",
     "Dataset": "datasets",
     "Tagger": "api",
+    "inspect_data": "datasets.inspection",
     "load_config": "config",
     "read_dataset": "datasets",
+    "undo_sidecars": "xmp.undo",
     "write_annotations": "outputs",
+    "write_sidecars": "xmp.writing",
 }
 
 

@@ -1,27 +1,50 @@
 """`Tagger`, the library's front door."""
 
+import logging
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from typing import Self
+from dataclasses import replace
+from pathlib import Path
+from typing import Self, Unpack
 
 from mklvision.cache import Cache
-from mklvision.config import Config, load_config
-from mklvision.datasets import Dataset, read_dataset
-from mklvision.evaluation.report import Evaluation, evaluate, expected_quality
-from mklvision.files import PathLike
+from mklvision.config import Config, Wanted, load_config, with_goals
+from mklvision.datasets import Data, Reading, read_dataset
+from mklvision.datasets.assembling import pick_tags
+from mklvision.errors import MklvisionError
+from mklvision.evaluation.quality import Evaluation, Trial, earlier_quality, measure
+from mklvision.files import PathLike, check_writable
+from mklvision.hierarchy import match_tags
 from mklvision.progress import Progress, silent
-from mklvision.tagger.annotation import Annotation, Given, annotation_of, expand, score_pictures
-from mklvision.tagger.collection import Skipped
+from mklvision.pruning import Pruning, prune
+from mklvision.records import RecordsUnavailable, keep_places, keep_verdicts
+from mklvision.search.index import Hit, Index
+from mklvision.search.stored import Store
+from mklvision.tagger.annotation import (
+    Annotation,
+    Given,
+    annotations_of,
+    expand,
+    overrule,
+    score_pictures,
+)
+from mklvision.tagger.collection import Collection, Skipped
+from mklvision.tagger.extending import prepare_more
 from mklvision.tagger.model import Model
+from mklvision.tagger.preparation import collect, prepare
 from mklvision.tagger.storage import load_model, save_model
-from mklvision.tagger.training import prepare, train
+from mklvision.tagger.training import train
+
+logger = logging.getLogger(__name__)
 
 
 class Tagger:
     """Tags pictures. Make one with `Tagger.train` or `Tagger.load`.
 
-    Bad input raises `MklvisionError`. Notices, such as skipped pictures, go to the `mklvision`
-    logger.
+    `data` is a folder, a label file or a `Dataset`, or a list of them; `reading` are the options of
+    `read_dataset`. Bad input raises `MklvisionError`. Notices, such as skipped pictures, go to the
+    `mklvision` logger.
     """
 
     def __init__(self, model: Model) -> None:
@@ -30,19 +53,59 @@ class Tagger:
     @classmethod
     def train(
         cls,
-        data: Dataset | PathLike,
+        data: Data,
         config: Config | PathLike = "default",
         *,
         split: str | None = None,
         progress: Progress = silent,
+        **reading: Unpack[Reading],
     ) -> Self:
-        """Learn the tags of a folder per tag, a VOCdevkit folder or a `Dataset`.
-
-        `config` is a preset's name or a TOML file.
-        """
-        settings, dataset = load_config(config), read_dataset(data, split)
+        """Learn tags. `config` is a preset's name or a TOML file."""
+        settings, dataset = load_config(config), read_dataset(data, split, **reading)
+        _check_goals(settings, dataset.tags)
         with closing(Cache()) as cache:
-            return cls(train(prepare(dataset, settings, cache, progress), progress))
+            collection = collect(dataset, cache, progress)
+            _remember(collection)
+            return cls(train(prepare(collection, settings, cache, progress), progress))
+
+    def retrain(
+        self,
+        data: Data,
+        config: Config | PathLike | None = None,
+        *,
+        split: str | None = None,
+        progress: Progress = silent,
+        **reading: Unpack[Reading],
+    ) -> tuple[Self, Evaluation]:
+        """Learn from this model's examples and more.
+
+        Returns the new tagger, and this one's quality on the same pictures and labels as the new
+        one's `expected_quality`.
+        """
+        settings = self.model.config if config is None else load_config(config)
+        dataset = read_dataset(data, split, **reading)
+        _check_goals(settings, [*self.tags, *dataset.tags])
+        with closing(Cache()) as cache:
+            added = collect(dataset, cache, progress)
+            _remember(added)
+            model = train(prepare_more(self.model, added, settings, cache, progress), progress)
+            return type(self)(model), earlier_quality(self.model, model, added, cache, progress)
+
+    def prune(
+        self,
+        data: Data,
+        *,
+        tolerance: float = 0.01,
+        upward: bool = False,
+        split: str | None = None,
+        progress: Progress = silent,
+        **reading: Unpack[Reading],
+    ) -> tuple[Self, Pruning]:
+        """Return a tagger with cheaper views, trained on `data`, and the steps that led to it."""
+        dataset = read_dataset(data, split, **reading)
+        with closing(Cache()) as cache:
+            model, pruning = prune(self.model, dataset, tolerance, upward, cache, progress)
+        return type(self)(model), pruning
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -58,12 +121,14 @@ class Tagger:
     @property
     def view_weights(self) -> dict[str, dict[str, float]]:
         """For each tag, each view's share of the kernel, largest first."""
-        weights = self.model.learned.weights
-        shares = (weights / weights.sum(axis=0)).T.tolist()
-        return {
-            tag: dict(sorted(zip(self.model.kernels, row, strict=True), key=lambda pair: -pair[1]))
-            for tag, row in zip(self.tags, shares, strict=True)
-        }
+        return self.model.view_weights
+
+    def aiming_at(self, precision: Wanted = None, recall: Wanted = None) -> Self:
+        """Return a tagger that decides for other goals: one share for all tags, or a dict by tag."""
+        config = with_goals(self.model.config, precision, recall)
+        if config != self.model.config:
+            _check_goals(config, [*self.tags, *self.model.config.decisions.tags])
+        return type(self)(replace(self.model, config=config))
 
     def annotate(self, pictures: Given | Iterable[Given]) -> list[Annotation]:
         """Return an annotation for every picture given, or in a given folder, in order."""
@@ -71,20 +136,82 @@ class Tagger:
 
     def stream(self, pictures: Given | Iterable[Given]) -> Iterator[Annotation]:
         """Like `annotate`, but yield them as they are ready, in constant memory."""
+        return overrule(self.model, self._predict(pictures))
+
+    def _predict(self, pictures: Given | Iterable[Given]) -> Iterator[Annotation]:
         with closing(Cache()) as cache:
-            for result, scores in score_pictures(self.model, expand(pictures), cache):
-                if result.error is not None:
-                    Skipped.of(result).announce()
-                yield annotation_of(self.model, result, scores)
+            batches = score_pictures(self.model, expand(pictures), cache)
+            for batch, outputs in Store(self.model, cache).passing(batches):
+                for result in batch:
+                    if result.error is not None:
+                        Skipped.of(result).announce()
+                yield from annotations_of(self.model, batch, outputs)
+
+    def index(self, pictures: PathLike | Iterable[PathLike], progress: Progress = silent) -> Index:
+        """Return files and folders ready to search. What was annotated before is not scored again."""
+        places = [pictures] if isinstance(pictures, str | os.PathLike) else pictures
+        return Index.of(self.model, places, progress)
+
+    def search(
+        self,
+        pictures: PathLike | Iterable[PathLike],
+        *,
+        like: Given | None = None,
+        tag: str | None = None,
+        top: int = 20,
+        progress: Progress = silent,
+    ) -> list[Hit]:
+        """Return the pictures that are most `like` an example, or most likely to have a `tag`."""
+        if tag is not None and like is None:
+            pick_tags(self.tags, [tag])  # a typing error should not wait for the index
+            return self.index(pictures, progress).with_tag(tag, top)
+        if like is not None and tag is None:
+            if isinstance(like, str | os.PathLike) and not Path(like).is_file():
+                raise MklvisionError(f"There is no picture {like}. Check the path.")
+            return self.index(pictures, progress).like(like, top)
+        raise MklvisionError("Search either by --like PICTURE or by --tag TAG.")
 
     def evaluate(
-        self, data: Dataset | PathLike, *, split: str | None = None, progress: Progress = silent
+        self,
+        data: Data,
+        *,
+        split: str | None = None,
+        report: PathLike | None = None,
+        progress: Progress = silent,
+        **reading: Unpack[Reading],
     ) -> Evaluation:
-        """Measure the model on labelled pictures."""
-        dataset = read_dataset(data, split, testing=True)
+        """Measure the model on labelled pictures. `report` names an HTML page to write."""
+        if report is not None:
+            check_writable(Path(report))
+            if Path(report).suffix.lower() not in (".html", ".htm"):
+                raise MklvisionError(f"The report is a web page. End the name {report} in .html.")
+        dataset = read_dataset(data, split, testing=True, **reading)
         with closing(Cache()) as cache:
-            return evaluate(self.model, dataset, cache, progress)
+            trial = Trial.run(self.model, dataset, cache, progress)
+            evaluation = measure(self.model, trial)
+            if report is not None:
+                from mklvision.evaluation.report import write_report  # only it needs Jinja
+
+                write_report(self.model, trial, evaluation, Path(report), cache)
+        return evaluation
 
     def expected_quality(self) -> Evaluation:
         """Estimate the same figures by cross-validation on the training pictures."""
-        return expected_quality(self.model)
+        return measure(self.model, Trial.held_out(self.model))
+
+
+def _check_goals(config: Config, tags: Iterable[str]) -> None:
+    known = match_tags(config.decisions.tags, tags)
+    if strangers := [tag for tag in config.decisions.tags if tag not in known]:
+        raise MklvisionError(
+            f"A goal is set for {strangers[0]!r}, which is no tag. Check its name."
+        )
+
+
+def _remember(collection: Collection) -> None:
+    """Record where the examples are, and the corrections among their labels."""
+    try:
+        keep_verdicts(collection.dataset.verdicts)
+        keep_places(zip(collection.digests, collection.paths, strict=True))
+    except RecordsUnavailable as error:
+        logger.warning(f"Going on without records. {error}")

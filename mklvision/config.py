@@ -1,6 +1,7 @@
 """The settings of a tagger, and the TOML presets that hold them."""
 
 import tomllib
+from collections.abc import Collection, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -15,12 +16,14 @@ from pydantic import (
 )
 
 from mklkernels import KERNELS
+from mklvision.documents import decode
 from mklvision.errors import MklvisionError
 from mklvision.files import PathLike
 from mklvision.views import POOLINGS, SOURCES
 
 _listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 _Side = Annotated[int, Field(ge=1, le=12)]
+_Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class _Section(BaseModel):
@@ -76,13 +79,24 @@ class TrainingSettings(_Section):
     seed: int = Field(default=0, ge=0, lt=2**32)
 
 
+class Goal(_Section):
+    precision: _Share | None = None
+    recall: _Share | None = None
+
+
 class DecisionSettings(_Section):
-    yes: float = Field(default=0.5, ge=0, le=1)
-    review: float = Field(default=0.1, ge=0, le=1)
+    precision: _Share = 0.95
+    recall: _Share = 0.95
+    tags: dict[str, Goal] = {}
+    yes: float | None = Field(default=None, ge=0, le=1)
+    review: float | None = Field(default=None, ge=0, le=1)
+    exclusive: bool | None = None
+    unfamiliar: float = Field(default=0.02, ge=0, le=0.2)
 
 
 class Config(_Section):
-    pixels: int = Field(default=187_500, ge=1024, le=4_000_000)
+    pixels: int = Field(default=187_500, ge=1024, le=25_000_000)
+    tile: int | None = Field(default=None, ge=56, le=2048)
     network: NetworkSettings = NetworkSettings()
     dense: DenseSettings = DenseSettings()
     vocabularies: dict[str, VocabularySettings] = {}
@@ -117,6 +131,11 @@ class Config(_Section):
         used = {view.vocabulary for view in self.views.values()}
         return {name: settings for name, settings in self.vocabularies.items() if name in used}
 
+    def with_views(self, names: Collection[str]) -> Self:
+        return self.model_copy(
+            update={"views": {n: v for n, v in self.views.items() if n in names}}
+        )
+
     @property
     def uses_network(self) -> bool:
         return any(view.source == "network" for view in self.views.values())
@@ -126,6 +145,25 @@ def _check_choice(key: str, value: str | None, choices: Any) -> None:
     if value not in choices:
         options = ", ".join(choices) or "none is defined for this source"
         raise ValueError(f"{key}: {value!r} is not among the choices ({options})")
+
+
+Wanted = float | Mapping[str | None, float] | None
+"""A share for all tags, or shares by tag. The key None stands for the tags not named."""
+
+
+def with_goals(config: Config, precision: Wanted, recall: Wanted) -> Config:
+    """Return the settings with these goals, which replace fixed thresholds."""
+    table = config.decisions.model_dump()
+    for kind, fixed, wanted in (("precision", "yes", precision), ("recall", "review", recall)):
+        shares = {} if wanted is None else wanted if isinstance(wanted, Mapping) else {None: wanted}
+        for tag, share in shares.items():
+            if not 0 < share <= 1:
+                raise MklvisionError(f"A {kind} of {share:g} is no share. Give one such as 0.95.")
+            if tag is None:
+                table |= {kind: share, fixed: None}
+            else:
+                table["tags"].setdefault(tag, {})[kind] = share
+    return config.model_copy(update={"decisions": DecisionSettings.model_validate(table)})
 
 
 def presets() -> list[str]:
@@ -155,9 +193,9 @@ def _read(name: str, folder: Path, within: tuple[Path, ...]) -> dict[str, Any]:
         raise MklvisionError(f"{name} extends itself. Make it extend a preset instead.")
     file = resources.files("mklconfigs") / f"{name.lower()}.toml" if is_preset else path
     try:
-        table = tomllib.loads(file.read_text("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise MklvisionError(f"{name} is not TOML saved as UTF-8: {error}.") from None
+        table = tomllib.loads(decode(file.read_bytes()))
+    except tomllib.TOMLDecodeError as error:
+        raise MklvisionError(f"{name} is not valid TOML: {error}.") from None
     network = table.get("network")
     if isinstance(network, dict) and isinstance(network.get("name"), str):
         network.setdefault("revision", None)  # an inherited revision is another network's
@@ -175,7 +213,7 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
             merged[key] = _merged(base[key], value)
         elif isinstance(base.get(key), dict) and value is False:
             del merged[key]
-        elif value is False and any(isinstance(entry, dict) for entry in base.values()):
+        elif value is False and base and all(isinstance(entry, dict) for entry in base.values()):
             raise MklvisionError(f"There is no {key!r} to drop. Choose from {', '.join(base)}.")
         else:
             merged[key] = value
@@ -187,9 +225,10 @@ def _explain(problem: Any) -> str:
     key = ".".join(map(str, place))
     if problem["type"] == "extra_forbidden":
         section: Any = Config
-        if len(place) > 1:
-            section = Config.model_fields[place[0]].annotation
-            section = getattr(section, "__args__", [section])[-1]
+        for step in place[:-1]:  # a table's own keys, such as the names of views, are passed over
+            if step in section.model_fields:
+                section = section.model_fields[step].annotation
+                section = getattr(section, "__args__", [section])[-1]
         return f"{key} is not a setting. Choose from {', '.join(section.model_fields)}"
     message: str = problem["msg"].removeprefix("Value error, ")
     return f"{key}: {message}" if key else message

@@ -62,13 +62,19 @@ def walk(folder: str, _above: tuple[Path, ...] = ()) -> Iterator[os.DirEntry[str
             yield entry
 
 
-def picture_entries(folder: str) -> Iterator[os.DirEntry[str]]:
-    """Yield a file for each picture: the JPEG stands for the RAW file of the same shot."""
-    for _, run in groupby(walk(folder), key=lambda entry: entry.path[: -len(entry.name)]):
+def pictures_among(files: Iterable[os.DirEntry[str]]) -> Iterator[os.DirEntry[str]]:
+    """Yield a file for each picture of a walk: the JPEG stands for the RAW of the same shot."""
+    for _, run in groupby(files, key=lambda entry: entry.path[: -len(entry.name)]):
         entries = [entry for entry in run if is_picture(entry.name)]
         doubles = twins(entry.name for entry in entries)
         yield from (entry for entry in entries if entry.name not in doubles)
 
 
 def find_pictures(folder: Path) -> Iterator[Path]:
-    return (Path(entry.path) for entry in picture_entries(str(folder)))
+    return (Path(entry.path) for entry in pictures_among(walk(str(folder))))
+
+
+def developed(path: Path) -> Path:
+    """Return the file that stands for this one's shot."""
+    endings = [*_FROM_CAMERAS, *map(str.upper, _FROM_CAMERAS)] if is_raw(path.name) else []
+    return next(filter(Path.is_file, map(path.with_suffix, endings)), path)

@@ -4,32 +4,41 @@ import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from mklvision.cache import Cache, key_of
 from mklvision.errors import UnreadablePicture
 from mklvision.images import Picture, opened, orientation
 
 
+class Identified(NamedTuple):
+    digest: str
+    picture: Picture
+    """Decoded, if finding the hash took that."""
+    signature: tuple[int, int, int] = (0, 0, 0)
+
+
 def identify(picture: Picture, cache: Cache) -> str:
     """Return the picture's hash. A file whose path, size and times are known is not read again."""
-    return identify_and_keep(picture, cache)[0]
+    return look_up(picture, cache).digest
 
 
-def identify_and_keep(picture: Picture, cache: Cache) -> tuple[str, Picture]:
-    """Return the hash, and the picture itself: decoded, if finding the hash took that."""
+def look_up(picture: Picture, cache: Cache) -> Identified:
     if not isinstance(picture, Path):
-        return _hash(picture)
+        return Identified(*_hash(picture))
     try:
-        key = "file/" + key_of(picture.absolute(), *signature(picture.stat()))
+        marks = signature(picture.stat())
     except OSError as error:
         raise UnreadablePicture(error.strerror) from error
+    key = "file/" + key_of(picture.absolute(), *marks)
     if known := cache.get([key]):
-        return known[key].decode(), picture
+        return Identified(known[key].decode(), picture, marks)
     digest, kept = _hash(picture)
     cache.put({key: digest.encode()})
-    return digest, kept
+    return Identified(digest, kept, marks)
 
 
 def signature(stat: os.stat_result) -> tuple[int, int, int]:
@@ -44,7 +53,7 @@ def content_hash(picture: Picture) -> str:
 def _hash(picture: Picture) -> tuple[str, Picture]:
     with opened(picture) as image:
         digest, kept = hashlib.sha256(), picture
-        if image is not picture and image.format in ("JPEG", "MPO") and image.fp:
+        if image is not picture and isinstance(image, JpegImageFile) and image.fp:
             image.fp.seek(0)
             parts = _jpeg_parts(image.fp.read())
         else:

@@ -99,6 +99,13 @@ def read_pixels(picture: Picture, max_pixels: int) -> Pixels:
         return shrink(np.asarray(image.convert("RGB")), max_pixels)
 
 
+def thumbnail(picture: Picture, pixels: int) -> bytes:
+    """Return a small JPEG."""
+    file = io.BytesIO()
+    Image.fromarray(read_pixels(picture, pixels)).save(file, "JPEG", quality=80)
+    return file.getvalue()
+
+
 def orientation(image: Image.Image) -> int:
     value: int = image.getexif().get(ExifTags.Base.Orientation) or 1
     return value

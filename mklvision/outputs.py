@@ -1,28 +1,44 @@
-"""Writing annotations as CSV or JSON Lines: one row per picture and tag."""
+"""Writing annotations as CSV or JSON Lines, with a row for each tag or for each picture."""
 
 import csv
+import io
 import json
-from collections.abc import Callable, Iterable, Iterator
+import logging
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, TextIO
 
+from mklvision.datasets.assembling import verdicts_of
+from mklvision.datasets.files import read_file
 from mklvision.errors import MklvisionError
-from mklvision.files import PathLike, replacing
+from mklvision.files import PathLike, check_writable, replacing
+from mklvision.records import keep_verdicts
+from mklvision.runs import BY_PICTURE, BY_TAG, recorded, seal, was_edited
 from mklvision.tagger.annotation import Annotation
 
+logger = logging.getLogger(__name__)
 
-class Row(NamedTuple):
-    path: str
-    tag: str
-    probability: float
-    decision: str
+Row = dict[str, Any]
+
+COLUMNS = {
+    BY_TAG: ("path", "tag", "probability", "decision"),
+    BY_PICTURE: ("path", "status", "tags", "review", "error"),
+}
 
 
-def rows_of(annotations: Iterable[Annotation], with_no: bool) -> Iterator[Row]:
+def tag_rows(annotations: Iterable[Annotation], with_no: bool) -> Iterator[Row]:
     for annotation in annotations:
         for tag, decision in annotation.decisions.items():
             if with_no or decision != "no":
-                yield Row(str(annotation.path or ""), tag, annotation.probabilities[tag], decision)
+                values = str(annotation.path or ""), tag, annotation.probabilities[tag], decision
+                yield dict(zip(COLUMNS[BY_TAG], values, strict=True))
+
+
+def picture_rows(annotations: Iterable[Annotation]) -> Iterator[Row]:
+    for a in annotations:
+        values = str(a.path or ""), a.status, a.tags, a.to_review, a.error
+        yield dict(zip(COLUMNS[BY_PICTURE], values, strict=True))
 
 
 def as_text(cell: str) -> str:
@@ -30,35 +46,87 @@ def as_text(cell: str) -> str:
     return "'" + cell if cell.startswith(("=", "+", "-", "@", "\t", "\r", "'")) else cell
 
 
-def write_csv(rows: Iterable[Row], file: TextIO) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(Row._fields)
-    for path, tag, probability, decision in rows:
-        writer.writerow([as_text(path), as_text(tag), f"{probability:.6f}", decision])
-
-
-def write_json_lines(rows: Iterable[Row], file: TextIO) -> None:
+def write_csv(rows: Iterable[Row], columns: Iterable[str], file: TextIO) -> None:
+    file.write(_joined(columns, ",") + "\n")
     for row in rows:
-        file.write(json.dumps(row._asdict() | {"by": "model"}) + "\n")
+        file.write(_joined(map(_cell, row.values()), ",") + "\n")
 
 
-WRITERS: dict[str, Callable[[Iterable[Row], TextIO], None]] = {
-    ".csv": write_csv,
-    ".jsonl": write_json_lines,
-}
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return as_text(_joined(value, ";"))
+    return f"{value:.6f}" if isinstance(value, float) else as_text(str(value or ""))
+
+
+def _joined(cells: Iterable[str], delimiter: str) -> str:
+    line = io.StringIO()
+    csv.writer(line, delimiter=delimiter).writerow(cells)  # this line ending has \r quoted too
+    return line.getvalue().removesuffix("\r\n")
+
+
+def write_json_lines(rows: Iterable[Row], columns: Iterable[str], file: TextIO) -> None:
+    for row in rows:
+        file.write(json.dumps(row | {"by": "model"}) + "\n")
+
+
+WRITERS = {".csv": write_csv, ".jsonl": write_json_lines}
+
+
+def print_annotations(
+    annotations: Iterable[Annotation],
+    file: TextIO,
+    with_no: bool = False,
+    per_picture: bool = False,
+) -> None:
+    """Write CSV to a file that is open."""
+    form = BY_PICTURE if per_picture else BY_TAG
+    write_csv(_rows(recorded(annotations, None, form), form, with_no), COLUMNS[form], file)
 
 
 def write_annotations(
-    annotations: Iterable[Annotation], path: PathLike, with_no: bool = False
+    annotations: Iterable[Annotation],
+    path: PathLike,
+    with_no: bool = False,
+    per_picture: bool = False,
 ) -> None:
-    """Write the yes and review rows, or with `with_no` all, in the format of the file's ending."""
-    write = WRITERS.get(Path(path).suffix.lower())
-    if write is None:
+    """Write the yes and review rows, or with `with_no` all, in the format of the file's ending.
+
+    With `per_picture`, each picture has exactly one row. If the file is an earlier output that
+    its owner has corrected, the corrections are kept in the records first.
+    """
+    path, form = Path(path), BY_PICTURE if per_picture else BY_TAG
+    if (write := WRITERS.get(path.suffix.lower())) is None:
         raise MklvisionError(
             f"The format of {path} is unknown. End its name in {' or '.join(WRITERS)}."
         )
+    check_writable(path)
+    if answers := _harvest(path):
+        annotations = (a.overruled(answers.get(a.digest, {})) for a in annotations)
     with (
         replacing(path) as temporary,
         temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
-        write(rows_of(annotations, with_no), file)
+        write(_rows(recorded(annotations, path, form), form, with_no), COLUMNS[form], file)
+    seal(path)
+
+
+def _rows(annotations: Iterable[Annotation], form: str, with_no: bool) -> Iterator[Row]:
+    return picture_rows(annotations) if form == BY_PICTURE else tag_rows(annotations, with_no)
+
+
+def _harvest(path: Path) -> dict[str, dict[str, int]]:
+    """Store the corrections in a file that is about to be replaced. Return them by picture."""
+    if not path.is_file() or not was_edited(path):
+        return {}
+    try:
+        verdicts = verdicts_of(read_file(path, {}))
+    except MklvisionError as error:
+        kept = path.with_name(f"{path.stem}-edited-{path.stat().st_mtime_ns // 10**9}{path.suffix}")
+        shutil.copy2(path, kept)
+        logger.warning(f"Kept the edited {path} as {kept}, as it could not be read back: {error}")
+        return {}
+    keep_verdicts(verdicts)
+    answers: dict[str, dict[str, int]] = {}
+    for digest, tag, label in verdicts:
+        answers.setdefault(digest, {})[tag] = label
+    return answers

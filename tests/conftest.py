@@ -13,7 +13,8 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory):
-    """No test touches the user's cache."""
+    """No test touches the user's cache or records."""
+    os.environ["MKLVISION_DATA"] = str(tmp_path_factory.mktemp("data"))
     os.environ["MKLVISION_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 

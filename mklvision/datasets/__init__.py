@@ -1,32 +1,80 @@
-"""Reading labels. A reader returns None for a path that is not in its format."""
+"""Reading labels. See docs/labels.md."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Unpack
 
+from mklvision.datasets.assembling import announce, combine, pick_tags, to_dataset
 from mklvision.datasets.dataset import NO, UNKNOWN, YES, Dataset
+from mklvision.datasets.files import read_file
+from mklvision.datasets.findings import Findings
+from mklvision.datasets.folder import read_folder
+from mklvision.datasets.locating import locate
+from mklvision.datasets.reading import Reading
 from mklvision.datasets.splits import FOR_TESTING, FOR_TRAINING, Split
-from mklvision.datasets.tag_folders import read_tag_folders
-from mklvision.datasets.voc import read_voc
 from mklvision.errors import MklvisionError
 from mklvision.files import PathLike
 
-__all__ = ["NO", "UNKNOWN", "YES", "Dataset", "read_dataset"]
+__all__ = ["NO", "UNKNOWN", "YES", "Data", "Dataset", "Reading", "read_dataset", "read_findings"]
 
-READERS = (read_voc, read_tag_folders)
+Data = Dataset | PathLike | Sequence[Dataset | PathLike]
+"""A folder, a label file or a data set, or several."""
 
 
 def read_dataset(
-    data: Dataset | PathLike, split: str | None = None, testing: bool = False
+    data: Data, split: str | None = None, testing: bool = False, **options: Unpack[Reading]
 ) -> Dataset:
     """Read labels. With no `split` named, take `train`; if `testing`, `val` or `test`."""
-    if isinstance(data, Dataset):
-        return data
-    path = Path(data).expanduser()
+    sources = [data] if isinstance(data, Dataset | str | os.PathLike) else list(data)
+    if not sources:
+        raise MklvisionError("There is nothing to read. Name a folder or a label file.")
+    chooser = Split(split, FOR_TESTING if testing else FOR_TRAINING, optional=len(sources) > 1)
+    read = [s if isinstance(s, Dataset) else read_findings(s, chooser, options) for s in sources]
+    if split is not None and len(read) > 1 and not any(getattr(s, "split", True) for s in read):
+        raise MklvisionError("None of these sources has splits. Leave out --split.")
+    picked = set(pick_tags(sorted({t for s in read for t in s.tags}), options.get("tags", ())))
+    datasets = []
+    for source in read:
+        if isinstance(source, Findings):
+            if picked:
+                source.keep_tags(picked)
+            announce(source)
+            source = to_dataset(source)
+        elif picked:
+            source = source.with_tags([t for t, tag in enumerate(source.tags) if tag in picked])
+        datasets.append(source)
+    return combine(datasets)
+
+
+def read_findings(source: PathLike, split: Split, options: Reading) -> Findings:
+    """Return all that one source says about a split, whether or not its pictures are there."""
+    _check(options)
+    path = Path(source).expanduser()
     if not path.exists():
         raise MklvisionError(f"{path} does not exist. Check the path.")
-    for read in READERS:
-        if dataset := read(path, Split(split, FOR_TESTING if testing else FOR_TRAINING)):
-            return dataset
-    raise MklvisionError(
-        f"{path} is not in a format that mklvision reads. "
-        "Name a folder with one folder per tag, or a VOCdevkit folder."
-    )
+    findings = read_folder(path, split, options) if path.is_dir() else read_file(path, options)
+    if not findings.entries:
+        raise MklvisionError(
+            " ".join([f"{path} holds no labels.", *findings.notices[:1], "Check the file."])
+        )
+    findings.settle_tags()
+    split.apply(findings)
+    locate(findings, options.get("images"))
+    if "absent" in options and not findings.corrections:
+        findings.complete = options["absent"] == "no"
+    if options.get("group") == "folder" and not any(entry.group for entry in findings.entries):
+        for entry in findings.entries:
+            entry.group = str(entry.path.parent) if entry.path else ""
+    return findings
+
+
+def _check(options: Reading) -> None:
+    if strangers := options.keys() - Reading.__annotations__.keys():
+        raise TypeError(f"There is no option {strangers.pop()!r} for reading labels.")
+    for name, choices in (("absent", ("no", "unknown")), ("labels", ("folders", "keywords"))):
+        if options.get(name, choices[0]) not in choices:
+            raise MklvisionError(f"--{name} takes {' or '.join(choices)}.")
+    for name in ("tags", "tag_columns"):
+        if isinstance(options.get(name), str):
+            raise TypeError(f"{name} takes a list of names.")

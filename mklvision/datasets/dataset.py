@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mklkernels.arrays import Bools
+from mklvision.hierarchy import match_tags
 
 YES, NO, UNKNOWN = 1, -1, 0
 
@@ -29,11 +30,15 @@ class Dataset:
     """The average precision that this data set is officially scored by."""
     groups: Sequence[str] | None = None
     """A name for each picture, or "". Pictures of one name stay in one fold."""
+    verdicts: Sequence[tuple[str, str, int]] = ()
+    """The labels that answer a model's tags, as (picture's hash, tag, label)."""
 
     def __post_init__(self) -> None:
         shape = (len(self.pictures), len(self.tags))
-        if np.shape(self.labels) != shape or not np.isin(self.labels, (YES, NO, UNKNOWN)).all():
+        if np.shape(self.labels) != shape or (np.sign(self.labels) != self.labels).any():
             raise ValueError(f"labels must have shape {shape} and hold only 1, -1 and 0 (unknown).")
+        if self.groups is not None and len(self.groups) != len(self.pictures):
+            raise ValueError(f"groups must have a name for each of the {shape[0]} pictures.")
 
     @property
     def human_labels(self) -> Labels:
@@ -51,8 +56,8 @@ class Dataset:
     def labels_for(self, tags: Sequence[str]) -> Labels:
         """Return the presumed labels in the order of `tags`. A tag that is not here is unknown."""
         columns = dict(zip(self.tags, self.presumed_labels().T, strict=True))
-        unknown = np.full(len(self.pictures), UNKNOWN, np.int8)
-        return np.column_stack([columns.get(tag, unknown) for tag in tags])
+        unknown, own = np.full(len(self.pictures), UNKNOWN, np.int8), match_tags(tags, self.tags)
+        return np.column_stack([columns[own[tag]] if tag in own else unknown for tag in tags])
 
     def with_tags(self, columns: Sequence[int]) -> Self:
         by_model = None if self.by_model is None else self.by_model[:, list(columns)]
@@ -62,7 +67,8 @@ class Dataset:
     def take(self, rows: Sequence[int]) -> Self:
         by_model = None if self.by_model is None else self.by_model[list(rows)]
         pictures, labels = [self.pictures[i] for i in rows], np.asarray(self.labels)[list(rows)]
-        return replace(self, pictures=pictures, labels=labels, by_model=by_model)
+        groups = None if self.groups is None else [self.groups[i] for i in rows]
+        return replace(self, pictures=pictures, labels=labels, by_model=by_model, groups=groups)
 
     def merged(self, groups: Sequence[Sequence[int]]) -> Self:
         """Return one picture for each group of copies. A yes on any copy wins, then a no."""

@@ -1,47 +1,48 @@
-"""A folder per tag, perhaps inside a folder per split."""
+"""A folder per tag. A folder in it is a child of that tag."""
 
-import logging
-import unicodedata
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from mklvision.datasets.dataset import YES, Dataset
-from mklvision.datasets.splits import FOR_TESTING, FOR_TRAINING, Split
+from mklvision.datasets.findings import Findings
+from mklvision.datasets.reading import Reading
 from mklvision.errors import MklvisionError
-from mklvision.folders import find_pictures
+from mklvision.hierarchy import SEPARATOR, ancestors, nested
 
-logger = logging.getLogger(__name__)
+_STORAGE = re.compile(
+    r"(19|20)\d\d(\d{4})?([-_. ].*)?|\d{3}(?!\d)[a-z_][a-z0-9_]{4}|dcim|camera( roll)?"
+    r"|(jpeg)?images?|imgs?|photos|pictures|jpe?g|raw|originals|(train|val|test)[-_]?(jpg|images|\d{4})",
+    re.IGNORECASE,
+)
 
 
-def read_tag_folders(root: Path, split: Split) -> Dataset | None:
+def is_storage(name: str) -> bool:
+    """Tell a folder that is named for a date, a camera or a file type, and not for a subject."""
+    return _STORAGE.fullmatch(name) is not None
+
+
+def read_tag_folders(root: Path, pictures: Sequence[Path], options: Reading) -> Findings:
     """Return each picture with a yes for its folder. Its other tags are unknown."""
-    if not root.is_dir():
-        return None
-    found = [path.relative_to(root).parts for path in find_pictures(root)]
-    if not found:
-        raise MklvisionError(
-            f"{root} holds no pictures. Put example pictures in it, in one folder per tag."
-        )
-    # A folder is a split only if tag folders are in it: `train` may well hold pictures of trains.
-    nested = {parts[0] for parts in found if len(parts) > 2}
-    splits = {name for name in nested if name.lower() in FOR_TRAINING + FOR_TESTING}
-    if split.name is not None or (splits and (len(splits) > 1 or splits == nested)):
-        chosen = split.choose(nested, root)
-        root, found = root / chosen, [parts[1:] for parts in found if parts[0] == chosen]
-
-    tagged = [parts for parts in found if len(parts) > 1]
-    if not tagged:
+    findings, tags = Findings(root, "folders", complete=False), {}
+    for path in pictures:
+        folders = path.parts[len(root.parts) : -1]
+        if folders not in tags:
+            deeper = () if options.get("group") == "folder" else folders[1:]
+            names = [*folders[:1], *(name for name in deeper if not is_storage(name))]
+            tags[folders] = nested(names)
+        entry = findings.entry(str(path))
+        entry.path = path
+        entry.say(tags[folders])
+    named = set(filter(None, tags.values()))
+    findings.declared = sorted(named.union(*map(ancestors, named)))
+    if not named:
         raise MklvisionError(
             f"The pictures in {root} have no tags. Sort examples into one folder per tag, "
-            f"such as {root / 'cat'} and {root / 'dog'}."
+            f"such as {root / 'cat'} and {root / 'dog'}, or give them keywords."
         )
-    if len(tagged) < len(found):
-        logger.warning(f"Left out {len(found) - len(tagged)} pictures that are in no tag's folder.")
-    # macOS hands over accented names in another Unicode form than the one that people type.
-    tags, columns = np.unique(
-        [unicodedata.normalize("NFC", parts[0]) for parts in tagged], return_inverse=True
-    )
-    labels = np.zeros((len(tagged), len(tags)), np.int8)
-    labels[np.arange(len(tagged)), columns] = YES
-    return Dataset([root.joinpath(*p) for p in tagged], tags.tolist(), labels, complete=False)
+    # Beside a single tag's folder, loose pictures are all there is to tell the tag from.
+    if sum(SEPARATOR not in tag for tag in findings.declared) > 1:
+        findings.entries = [entry for entry in findings.entries if entry.labels]
+        if loose := len(pictures) - len(findings.entries):
+            findings.notices.append(f"Left out {loose} pictures that are in no tag's folder.")
+    return findings

@@ -1,4 +1,4 @@
-"""PASCAL VOC's layout: `ImageSets/Main/<tag>_<split>.txt`, with pictures in `JPEGImages`.
+"""PASCAL VOC's lists: `ImageSets/Main/<tag>_<split>.txt`, with pictures in `JPEGImages`.
 
 A line holds a picture's name and 1 (present), -1 (absent) or 0 (only difficult objects: unknown).
 """
@@ -6,17 +6,18 @@ A line holds a picture's name and 1 (present), -1 (absent) or 0 (only difficult 
 import re
 from pathlib import Path
 
-import numpy as np
-
-from mklvision.datasets.dataset import Dataset
+from mklvision.datasets.dataset import NO, UNKNOWN
+from mklvision.datasets.findings import Findings
+from mklvision.datasets.reading import Reading
 from mklvision.datasets.splits import Split
+from mklvision.documents import read_text
 from mklvision.errors import MklvisionError
 from mklvision.folders import find_pictures, is_litter
 
 _LINE = re.compile(r"(.+?)[\s,;]+([+-]?[01])")
 
 
-def read_voc(root: Path, split: Split) -> Dataset | None:
+def read_voc(root: Path, split: Split, options: Reading) -> Findings | None:
     """Read one year's folder, or a VOCdevkit that holds one year."""
     patterns = ("ImageSets/Main", "VOC*/ImageSets/Main", "VOCdevkit/VOC*/ImageSets/Main")
     folders = [folder for pattern in patterns for folder in sorted(root.glob(pattern))]
@@ -32,30 +33,41 @@ def read_voc(root: Path, split: Split) -> Dataset | None:
         if not is_litter(file.name):
             tag, _, name = file.stem.rpartition("_")
             lists.setdefault(name, {})[tag] = file
+    if not lists and (root / "Annotations").is_dir():
+        return None
     if not lists:
         raise MklvisionError(f"{folders[0]} has no labels. It needs files such as dog_train.txt.")
-    columns = {tag: _read_list(file) for tag, file in lists[split.choose(lists, root)].items()}
+    chosen = split.choose(list(lists), root)
+    columns = {tag: _read_list(file) for tag, file in lists[chosen].items()}
     names = list(dict.fromkeys(name for column in columns.values() for name in column))
-    labels = np.array([[c.get(name, 0) for name in names] for c in columns.values()], np.int8).T
 
-    pictures = root / "JPEGImages"
-    if not pictures.is_dir():
-        raise MklvisionError(f"{root} has labels but no JPEGImages folder. Unpack it there.")
-    files = {key: path for path in find_pictures(pictures) for key in (path.stem, path.name)}
-    paths = [files.get(name, pictures / f"{name}.jpg") for name in names]
-    method = "11-point" if _year(root, names) < 2010 else "envelope"
-    return Dataset(paths, list(columns), labels, ap_method=method)
+    findings = Findings(root, "VOC lists", True, declared=list(columns), split=chosen)
+    findings.ap_method = "11-point" if _year(root, names) < 2010 else "envelope"
+    findings.splits = {
+        name: len(read_text(next(iter(files.values()))).strip().splitlines())
+        for name, files in lists.items()
+    }
+    pictures = Path(options.get("images") or root / "JPEGImages")
+    found = find_pictures(pictures) if pictures.is_dir() else ()
+    files = {key: path for path in found for key in (path.stem, path.name)}
+    for name in names:
+        entry = findings.entry(name, f"split {chosen}")
+        entry.path = files.get(name)
+        for tag, column in columns.items():
+            if (label := column.get(name, UNKNOWN)) != NO:
+                entry.say(tag, label)
+    return findings
 
 
 def _read_list(file: Path) -> dict[str, int]:
     labels: dict[str, int] = {}
-    for number, line in enumerate(file.read_text("utf-8-sig", "replace").splitlines(), 1):
+    for number, line in enumerate(read_text(file).splitlines(), 1):
         if line.strip():
             match = _LINE.fullmatch(line.strip())
             if match is None:
                 raise MklvisionError(
                     f"{file}, line {number}: {line[:60]!r} is not a picture's name followed by "
-                    "1, -1 or 0. Correct the line, and save the file as UTF-8."
+                    "1, -1 or 0. Correct the line."
                 )
             if labels.setdefault(match[1], int(match[2])) != int(match[2]):
                 raise MklvisionError(

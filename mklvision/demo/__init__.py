@@ -7,7 +7,7 @@ from mklvision.datasets import YES, read_dataset
 from mklvision.demo.scenes import write_scenes
 from mklvision.demo.sheet import contact_sheet
 from mklvision.errors import MklvisionError
-from mklvision.evaluation.report import Evaluation
+from mklvision.evaluation.quality import Evaluation
 from mklvision.files import replacing
 from mklvision.outputs import write_annotations
 from mklvision.progress import Progress, silent

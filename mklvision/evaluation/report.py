@@ -1,81 +1,116 @@
-"""A model's quality: expected from its held-out scores, or measured on labelled pictures."""
+"""An evaluation as one web page, which needs no other file and runs no script."""
 
-import logging
-from dataclasses import dataclass, replace
+import base64
+from contextlib import suppress
+from importlib import resources
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import jinja2
 import numpy as np
 
-from mklkernels.arrays import Floats
+from mklkernels.arrays import Bools, Floats
+from mklkernels.parallel import thread_map
 from mklvision.cache import Cache
-from mklvision.datasets import NO, YES, Dataset
-from mklvision.datasets.dataset import Labels
-from mklvision.errors import MklvisionError
-from mklvision.evaluation.metrics import TagQuality, tag_quality
-from mklvision.progress import Progress
-from mklvision.tagger.annotation import score_pictures
-from mklvision.tagger.collection import Collection, Skipped
+from mklvision.datasets import NO, UNKNOWN, YES
+from mklvision.errors import UnreadablePicture
+from mklvision.evaluation.metrics import Interval, percent, precision_curve, wilson
+from mklvision.evaluation.quality import Evaluation, Trial
+from mklvision.evaluation.suspects import suspect_labels
+from mklvision.files import replacing
+from mklvision.images import thumbnail
+from mklvision.tagger.collection import find_examples
+from mklvision.tagger.decisions import WORDS
 from mklvision.tagger.model import Model
 
-logger = logging.getLogger(__name__)
+_MISTAKES, _SUSPECTS = 6, 36
+_THUMBNAIL_PIXELS = 150 * 112
+_EDGES = (0.05, 0.2, 0.5, 0.8, 0.95)
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    pictures: int
-    map: float
-    """The mean of `ap` over the tags that have examples."""
-    ap_method: str
-    accuracy: float | None
-    """Where every picture has exactly one tag: how often the likeliest tag is that one."""
-    tags: dict[str, TagQuality]
-    skipped: list[Skipped]
+class _Card(NamedTuple):
+    path: Path | None
+    caption: str
 
 
-def expected_quality(model: Model) -> Evaluation:
-    labels = model.labels if model.complete else np.where(model.labels == YES, YES, NO)
-    return _measure(model, model.learned.held_out, labels, "steps", [])
+def write_report(
+    model: Model, trial: Trial, evaluation: Evaluation, path: Path, cache: Cache
+) -> None:
+    probabilities = model.probabilities(trial.scores)
+    decisions = model.policy.decide(probabilities, trial.distant)
+    weights = model.view_weights
+    sections: list[dict[str, Any]] = []
+    for t, tag in enumerate(model.tags):
+        p, labels, said = probabilities[:, t], trial.labels[:, t], decisions[:, t]
+        known = labels != UNKNOWN
 
+        def cards(rows: Any, p: Floats = p, said: Any = said) -> list[_Card]:
+            return [
+                _Card(trial.paths[i], f"{p[i]:.0%}, {WORDS[said[i]]}") for i in rows[:_MISTAKES]
+            ]
 
-def evaluate(model: Model, dataset: Dataset, cache: Cache, progress: Progress) -> Evaluation:
-    if not any(tag in model.tags for tag in dataset.tags):
-        raise MklvisionError(
-            f"The data has none of the model's tags: it has {', '.join(dataset.tags[:5])}, and the "
-            f"model has {', '.join(model.tags[:5])}. Name the tags as they were named in training."
+        order = np.argsort(p, kind="stable")
+        sections.append(
+            {
+                "tag": tag,
+                "quality": evaluation.tags[tag],
+                "curve": _curve(trial.scores[known, t], labels[known] == YES),
+                "calibration": _reliability(p[known], labels[known] == YES),
+                "weights": weights[tag],
+                "wrong": cards(order[((labels == NO) & (said != NO))[order]][::-1]),
+                "missed": cards(order[((labels == YES) & (said != YES))[order]]),
+            }
         )
-    if strangers := [tag for tag in dataset.tags if tag not in model.tags]:
-        logger.warning(f"Not scored, as the model does not know them: {', '.join(strangers)}.")
-    collection = Collection.of(dataset, cache, progress)
-    stream = score_pictures(model, collection.paths, cache)
-    described, scores = [], []
-    for result, row in progress(stream, "Scoring pictures", len(collection.digests)):
-        described.append(replace(result, views={}))
-        scores += [] if row is None else [row]
-    collection = collection.without_unreadable(described)
-    if seen := len(set(collection.digests) & set(model.digests)):
-        logger.warning(
-            f"The model was trained on {seen} of these {len(scores)} pictures, so the figures are "
-            "too good. Evaluate on other pictures."
+    suspects = suspect_labels(model, _SUSPECTS)
+    places = find_examples({suspect.digest for suspect in suspects}, cache)
+    words = {YES: "labelled {}", NO: "labelled as no {}", UNKNOWN: "not labelled {}"}
+    doubted = [
+        _Card(
+            places.get(s.digest),
+            f"{words[s.label].format(s.tag)}; the model says {s.probability:.0%}",
         )
-    labels = collection.dataset.labels_for(model.tags)
-    if not (labels == YES).any():
-        raise MklvisionError(
-            "No picture here has any of the model's tags. Choose a labelled split."
-        )
-    return _measure(model, np.array(scores), labels, dataset.ap_method, collection.skipped)
+        for s in suspects
+    ]
+    shown = [card for section in sections for kind in ("wrong", "missed") for card in section[kind]]
+    paths = list({card.path for card in (*shown, *doubted) if card.path})
+
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["percent"] = percent
+    template = resources.files(__package__).joinpath("report.html").read_text("utf-8")
+    page = environment.from_string(template).render(
+        evaluation=evaluation,
+        goals=model.config.decisions,
+        sections=sections,
+        suspects=doubted,
+        thumbnails=dict(zip(paths, thread_map(_inline, paths), strict=True)),
+    )
+    with replacing(path) as temporary:
+        temporary.write_text(page, "utf-8", "backslashreplace")
 
 
-def _measure(
-    model: Model, scores: Floats, labels: Labels, method: str, skipped: list[Skipped]
-) -> Evaluation:
-    probabilities = model.probabilities(scores)
-    said_yes = probabilities >= model.config.decisions.yes
-    tags = {
-        tag: tag_quality(scores[:, t], said_yes[:, t], labels[:, t], method)
-        for t, tag in enumerate(model.tags)
-    }
-    positive = labels == YES
-    accuracy = None
-    if (positive.sum(axis=1) == 1).all() and len(model.tags) > 1:
-        accuracy = float((probabilities.argmax(axis=1) == positive.argmax(axis=1)).mean())
-    mean = float(np.mean([quality.ap for quality in tags.values() if quality.ap is not None]))
-    return Evaluation(len(scores), mean, method, accuracy, tags, skipped)
+def _curve(scores: Floats, positive: Bools) -> list[tuple[float, float]]:
+    """Return (recall, precision) at up to 200 points."""
+    if not positive.any():
+        return []
+    found, precision = precision_curve(scores, positive)
+    rising = np.flatnonzero(np.diff(found, prepend=0))
+    rows = rising[np.unique(np.linspace(0, len(rising) - 1, 200).astype(int))]
+    return [(0, precision[rows[0]]), *zip(found[rows] / found[-1], precision[rows], strict=True)]
+
+
+def _reliability(
+    probabilities: Floats, positive: Bools
+) -> list[tuple[float, float, Interval, int]]:
+    """Return each band's mean probability, its true share with the interval, and its size."""
+    bands = np.digitize(probabilities, _EDGES)
+    points = []
+    for inside in (bands == band for band in np.unique(bands)):
+        true, n = float(positive[inside].mean()), int(inside.sum())
+        points.append((float(probabilities[inside].mean()), true, wilson(true, n), n))
+    return points
+
+
+def _inline(path: Path) -> str | None:
+    with suppress(UnreadablePicture):
+        return base64.b64encode(thumbnail(path, _THUMBNAIL_PIXELS)).decode()
+    return None

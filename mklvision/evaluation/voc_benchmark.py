@@ -20,7 +20,7 @@ from mklvision.files import PathLike, replacing
 from mklvision.progress import Progress, silent
 from mklvision.tagger.collection import Collection, column
 from mklvision.tagger.learning import learn
-from mklvision.tagger.training import prepare
+from mklvision.tagger.preparation import prepare
 from mklvision.views.extraction import Extractor, Sources
 
 MKL, AVERAGE = "Lp-MKL", "average"
@@ -58,7 +58,9 @@ def run_benchmark(
             f"The splits {train_split} and {test_split} share pictures. Choose others."
         )
     with closing(Cache()) as cache:
-        prepared = prepare(training, settings, cache, progress, exact=True)
+        prepared = prepare(
+            Collection.of(training, cache, progress), settings, cache, progress, exact=True
+        )
         test = Collection.of(testing, cache, progress)
         extractor = Extractor(
             Sources(prepared.config, cache), prepared.vocabularies, settings.views
@@ -76,10 +78,15 @@ def run_benchmark(
     if not scored:
         raise MklvisionError(f"The split {test_split} has no labels. Choose one that has.")
     Ks = cast(Floats, prepared.Ks)
-    rows = [view.rows(prepared.views[name]) for name, view in prepared.kernels.items()]
-    test_rows = [view.rows(column(described, name)) for name, view in prepared.kernels.items()]
+    rows = [view.rows(prepared.basis.views[name]) for name, view in prepared.basis.kernels.items()]
+    test_rows = [
+        view.rows(column(described, name)) for name, view in prepared.basis.kernels.items()
+    ]
     test_Ks = np.array(
-        [v.kernel(A, B) for v, A, B in zip(prepared.kernels.values(), test_rows, rows, strict=True)]
+        [
+            v.kernel(A, B)
+            for v, A, B in zip(prepared.basis.kernels.values(), test_rows, rows, strict=True)
+        ]
     )
 
     everything = slice(None)
@@ -93,7 +100,7 @@ def run_benchmark(
     chosen, weights = {}, {}
     for method, (part, ps) in progress(methods.items(), "Training MKL", len(methods)):
         choices = settings.training.model_copy(update={"p": ps, "seed": seed})
-        learned, coef = learn(Ks[part], labels, choices)
+        learned, coef = learn(Ks[part], labels, choices, groups=prepared.groups)
         outputs = [K @ coef.T * w for K, w in zip(test_Ks[part], learned.weights, strict=True)]
         scores[method], weights[method] = sum(outputs) + learned.bias, learned.weights
         chosen[method] = (

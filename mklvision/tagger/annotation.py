@@ -1,8 +1,8 @@
 """From pictures to scores and decisions, as a stream."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from mklkernels.arrays import Floats
 from mklkernels.parallel import on_all_cores
 from mklvision.cache import Cache
-from mklvision.config import DecisionSettings
+from mklvision.datasets.dataset import NO, UNKNOWN, YES
 from mklvision.errors import MklvisionError
 from mklvision.files import PathLike
 from mklvision.folders import find_pictures
+from mklvision.hierarchy import ancestors, match_tags
 from mklvision.images import FORMATS, Picture, Pixels
-from mklvision.tagger.model import BATCH, Model
+from mklvision.records import open_records, verdicts_on
+from mklvision.tagger.decisions import WORDS
+from mklvision.tagger.model import BATCH, Model, Outputs
 from mklvision.views.extraction import Described, Extractor, Sources
 
 Given = PathLike | Image.Image | Pixels
@@ -47,6 +49,31 @@ class Annotation:
         """The tags that got a yes."""
         return [tag for tag, decision in self.decisions.items() if decision == "yes"]
 
+    @property
+    def to_review(self) -> list[str]:
+        return [tag for tag, decision in self.decisions.items() if decision == "review"]
+
+    @property
+    def status(self) -> str:
+        """The first that holds of unreadable, unfamiliar, review, tagged and untagged."""
+        if self.error is not None or self.unfamiliar:
+            return "unfamiliar" if self.error is None else "unreadable"
+        return "review" if self.to_review else "tagged" if self.tags else "untagged"
+
+    def overruled(self, verdicts: Mapping[str, int]) -> "Annotation":
+        """Return it with people's labels as decisions. A no holds for a tag's children too."""
+        if not verdicts:
+            return self
+        said = {own: verdicts[tag] for tag, own in match_tags(verdicts, self.decisions).items()}
+        implied = {parent for tag in said if said[tag] == YES for parent in ancestors(tag)}
+        decisions = dict(self.decisions)
+        for tag in decisions:
+            if said.get(tag) == YES or tag in implied:
+                decisions[tag] = "yes"
+            elif any(said.get(name) == NO for name in (tag, *ancestors(tag))):
+                decisions[tag] = "no"
+        return replace(self, decisions=decisions)
+
 
 def expand(pictures: Given | Iterable[Given]) -> Iterator[Picture]:
     """Yield every picture that is given, or is in a given folder."""
@@ -70,33 +97,53 @@ def expand(pictures: Given | Iterable[Given]) -> Iterator[Picture]:
             yield Path(item)
 
 
+def extractor_for(model: Model, cache: Cache) -> Extractor:
+    return Extractor(Sources(model.config, cache), model.vocabularies, model.used_views)
+
+
 def score_pictures(
     model: Model, pictures: Iterable[Picture], cache: Cache
-) -> Iterator[tuple[Described, Floats | None]]:
-    """Yield each picture with its scores, or with None if it is unreadable."""
-    extractor = Extractor(Sources(model.config, cache), model.vocabularies, model.kernels)
-    described = on_all_cores(extractor.describe, pictures)
+) -> Iterator[tuple[list[Described], Outputs]]:
+    """Yield the pictures in batches, each with the outputs for those that are readable."""
+    described = on_all_cores(extractor_for(model, cache).describe, pictures)
     while batch := list(islice(described, BATCH)):
-        views = [result.views for result in batch if result.error is None]
-        scores = iter(model.scores(views) if views else ())
-        for result in batch:
-            yield result, next(scores) if result.error is None else None
+        outputs = model.apply([result.views for result in batch if result.error is None])
+        yield [replace(result, views={}) for result in batch], outputs
 
 
-def annotation_of(model: Model, result: Described, scores: Floats | None) -> Annotation:
-    path = result.picture if isinstance(result.picture, Path) else None
-    if scores is None:
-        return Annotation(path, error=result.error)
-    values = model.probabilities(scores)
-    probabilities = {model.tags[t]: float(values[t]) for t in np.argsort(-values, kind="stable")}
-    decisions = {tag: _decide(p, model.config.decisions) for tag, p in probabilities.items()}
-    return Annotation(path, probabilities, decisions, digest=result.digest)
+def annotations_of(
+    model: Model, batch: Iterable[Described], outputs: Outputs
+) -> Iterator[Annotation]:
+    probabilities = model.probabilities(outputs.scores)
+    decisions = model.policy.decide(probabilities, outputs.distant)
+    rows = zip(probabilities, decisions.tolist(), outputs.unfamiliar.tolist(), strict=True)
+    for result in batch:
+        path = result.picture if isinstance(result.picture, Path) else None
+        if result.error is not None:
+            yield Annotation(path, error=result.error)
+            continue
+        values, codes, unfamiliar = next(rows)
+        order = np.argsort(-values, kind="stable").tolist()
+        yield Annotation(
+            path,
+            {model.tags[t]: float(values[t]) for t in order},
+            {model.tags[t]: WORDS[codes[t]] for t in order},
+            unfamiliar=unfamiliar,
+            digest=result.digest,
+        )
 
 
-def _decide(probability: float, settings: DecisionSettings) -> str:
-    if probability >= settings.yes:
-        return "yes"
-    return "review" if probability >= settings.review else "no"
+def overrule(model: Model, annotations: Iterable[Annotation]) -> Iterator[Annotation]:
+    """Let people's word stand: the labels that the model learned from, then later corrections."""
+    rows = {digest: row for row, digest in enumerate(model.digests)}
+    with open_records() as records:
+        for annotation in annotations:
+            said = verdicts_on(records, annotation.digest)
+            if (row := rows.get(annotation.digest)) is not None:
+                taught = zip(model.tags, model.labels[row].tolist(), strict=True)
+                said = {tag: label for tag, label in taught if label != UNKNOWN} | said
+                annotation = replace(annotation, unfamiliar=False)
+            yield annotation.overruled(said)
 
 
 def count_pictures(paths: Sequence[Path]) -> int:
@@ -119,6 +166,7 @@ class Tally:
     read: int = 0
     tagged: int = 0
     to_review: int = 0
+    unfamiliar: int = 0
     skipped: int = 0
 
     def count(self, annotations: Iterable[Annotation]) -> Iterator[Annotation]:
@@ -127,7 +175,8 @@ class Tally:
             self.read += annotation.error is None
             self.skipped += annotation.error is not None
             self.tagged += bool(annotation.tags)
-            self.to_review += "review" in annotation.decisions.values()
+            self.to_review += bool(annotation.to_review)
+            self.unfamiliar += annotation.unfamiliar
             yield annotation
         if not self.read:
             raise MklvisionError(

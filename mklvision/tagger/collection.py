@@ -1,7 +1,8 @@
 """A labelled collection made ready for learning: readable, free of copies, and described."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from mklvision.datasets import Dataset
 from mklvision.errors import MklvisionError, UnreadablePicture
 from mklvision.identity import identify
 from mklvision.progress import Progress
+from mklvision.records import find_places
 from mklvision.views.extraction import Described
 
 logger = logging.getLogger(__name__)
@@ -60,6 +62,12 @@ class Collection:
     def paths(self) -> list[Path]:
         return [Path(picture) for picture in self.dataset.pictures]
 
+    def take(self, rows: Sequence[int]) -> "Collection":
+        return Collection(self.dataset.take(rows), [self.digests[r] for r in rows], self.skipped)
+
+    def sample(self, size: int) -> "Collection":
+        return self.take(sorted(np.argsort(self.digests)[:size]))  # as good as a random draw
+
     def without_unreadable(self, results: Iterable[Described]) -> "Collection":
         """Return the collection without the pictures that failed, given a result for each."""
         rows, digests, failed = [], [], []
@@ -78,6 +86,16 @@ class Collection:
         for skipped in failed:
             skipped.announce()
         return Collection(self.dataset.take(rows), digests, self.skipped + failed)
+
+
+def find_examples(digests: Iterable[str], cache: Cache) -> dict[str, Path]:
+    """Return those of these training pictures that are still where they were."""
+    found = {}
+    for digest, path in find_places(digests).items():
+        with suppress(UnreadablePicture):
+            if identify(path, cache) == digest:
+                found[digest] = path
+    return found
 
 
 def column(results: Iterable[Described], view: str) -> Floats:

@@ -25,13 +25,15 @@ class ViewKernel:
     """D, shape (n_directions, n_columns): a row x becomes x - DᵀDx."""
 
     @classmethod
-    def fit(cls, settings: ViewSettings, views: ArrayLike) -> tuple[Self, Floats]:
+    def fit(
+        cls, settings: ViewSettings, views: ArrayLike, centred: bool = True
+    ) -> tuple[Self, Floats]:
         """Return the fitted kernel, and its matrix for the training pictures."""
         kernel, rows = KERNELS[settings.kernel], np.array(views, np.float32)
         centre, damping = np.zeros(0, np.float32), rows[:0].copy()
         if not kernel.needs_histograms:
-            centre = _to_unit_length(rows).mean(axis=0)
-            if settings.whitening:
+            centre = _to_unit_length(rows).mean(axis=0) * centred
+            if settings.whitening and centred:
                 damping = _fit_damping(_to_unit_length(rows - centre, 1e-3), settings.whitening)
         kernel, K = kernel.fit(cls(kernel, centre, damping)._normalise(rows))
         return cls(kernel, centre, damping), K

@@ -17,6 +17,7 @@ from mklkernels.functions.nystroem import nystroem_map
 from mklkernels.parallel import on_all_cores
 from mklvision.progress import Progress
 from mklvision.tagger.collection import column
+from mklvision.tagger.duplicates import Fingerprints
 from mklvision.tagger.kernels import ViewKernel
 from mklvision.views.extraction import Described
 
@@ -37,9 +38,13 @@ class LandmarkMap:
         self._starts = dict(zip(kernels, np.cumsum([0, *self._widths]).tolist(), strict=False))
 
     def features(
-        self, describe: Callable[[Path], Described], paths: list[Path], progress: Progress
-    ) -> tuple[Features, list[Described]]:
-        """Return the features of the readable pictures, and each picture's result without views."""
+        self,
+        describe: Callable[[Path], Described],
+        paths: list[Path],
+        fingerprints: Fingerprints,
+        progress: Progress,
+    ) -> tuple[Features, Floats, list[Described]]:
+        """Return the readable pictures' features and fingerprints, and all results without views."""
         X = np.empty((len(paths), sum(self._widths)), np.float32)
         described = iter(progress(on_all_cores(describe, paths), "Mapping pictures", len(paths)))
         results: list[Described] = []
@@ -52,15 +57,16 @@ class LandmarkMap:
                     yield filled, readable
                     filled += len(readable)
 
-        def fill(task: tuple[int, list[Described]]) -> int:
+        def fill(task: tuple[int, list[Described]]) -> Floats:
             first, batch = task
+            views = {name: column(batch, name) for name in self._kernels}
             for name, view in self._kernels.items():
-                K = view.kernel(self._landmarks[name], view.rows(column(batch, name)))
+                K = view.kernel(self._landmarks[name], view.rows(views[name]))
                 X[first : first + len(batch), self._columns(name)] = K.T @ self._maps[name]
-            return len(batch)
+            return fingerprints.of(views)
 
-        filled = sum(on_all_cores(fill, batches()))
-        return Features.from_matrix(X[:filled], self._widths), results
+        prints = np.concatenate(list(on_all_cores(fill, batches())))
+        return Features.from_matrix(X[: len(prints)], self._widths), prints, results
 
     def coefficients(self, features: Features, beta: Floats) -> Floats:
         """Return factors on the landmarks that score as β does: (n_views, n_tags, n_landmarks)."""

@@ -1,39 +1,28 @@
 """Learning every tag from kernels: settings by cross-validation, then weights and probabilities.
 
 One choice of settings serves all tags. A tag alone has too few examples to choose them well.
-The loss is the squared hinge, which ranks a tag's hardest examples better than the hinge does.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import product
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mklkernels import Features
 from mklkernels.arrays import Bools, Floats, Ints
-from mklkernels.folds import assign_folds
-from mklkernels.losses import SquaredHinge
-from mklkernels.norms import Lp
 from mklkernels.parallel import on_all_cores
-from mklkernels.solvers import Solution, solve_in_turn
+from mklkernels.solvers import Solution
 from mklvision.config import TrainingSettings
 from mklvision.datasets import NO, UNKNOWN, YES
 from mklvision.datasets.dataset import Labels
 from mklvision.progress import Progress, silent
-from mklvision.tagger.calibration import fit_sigmoid, log_losses
+from mklvision.tagger.calibration import calibrate, sigmoid
+from mklvision.tagger.exclusion import doubtful, find_exclusive
+from mklvision.tagger.problem import FINAL_TOL, Problem, Setting
 
-_SEARCH_TOL, _FINAL_TOL = 1e-2, 1e-3
 _CHOOSING_SAMPLE = 3000  # pictures that settings are chosen on, when there are too many for kernels
 _ENOUGH_TO_CHOOSE = 20  # examples of the median tag
-
-
-class Setting(NamedTuple):
-    p: float
-    C: float
-    trust: float = 1.0
-    """What an error on a presumed no costs, as a share of one on a person's label."""
+_WELL_COVERED = 0.85  # from here, a tag's few missing labels are not searched for
 
 
 @dataclass(frozen=True)
@@ -48,6 +37,10 @@ class Learned:
     """Slopes and offsets, shape (2, n_tags)."""
     held_out: Floats
     """Each training picture's score from a machine that did not see it."""
+    coverage: Floats
+    """The chance that a picture with the tag was labelled with it."""
+    exclusive: Bools
+    """The pairs of tags that exclude each other."""
 
 
 def learn(
@@ -56,91 +49,59 @@ def learn(
     settings: TrainingSettings,
     progress: Progress = silent,
     presumed: Bools | None = None,
+    groups: Ints | None = None,
+    tags: Sequence[str] | None = None,
 ) -> tuple[Learned, Floats]:
     """Learn from `labels` of shape (n, n_tags), of which those marked `presumed` may be wrong.
 
     Each tag needs at least two of yes and two of no. Also returns β, shape (n_tags, n).
     """
-    problem = sample = _Problem.of(Ks, labels, presumed, settings)
+    problem = sample = Problem.of(Ks, labels, settings, presumed, groups)
     if isinstance(Ks, Features) and len(labels) > _CHOOSING_SAMPLE:
         rows = balanced_sample(labels, _CHOOSING_SAMPLE, settings.seed)
-        some = np.ix_(rows, np.flatnonzero(_rarer(labels[rows]) >= 2))
-        sample = _Problem.of(Ks.take(rows), labels[some], problem.presumed[some], settings)
+        some = np.ix_(rows, np.flatnonzero(rarer(labels[rows]) >= 2))
+        few_groups = None if groups is None else groups[rows]
+        sample = Problem.of(
+            Ks.take(rows), labels[some], settings, problem.presumed[some], few_groups
+        )
     setting, held_out = _choose(sample, settings, progress)
     chosen = held_out is not None
     if held_out is None or sample is not problem:
         held_out = problem.hold_out([setting], progress, "Cross-validating")[setting]
 
-    def fit(tag: int) -> Solution:
-        return problem.solve(tag, [setting], _FINAL_TOL)[0]
+    calibration = calibrate(held_out, labels)
+    chances = sigmoid(held_out * calibration.sigmoids[0] + calibration.sigmoids[1])
+    names = tags or [str(t) for t in range(labels.shape[1])]
+    exclusive = find_exclusive(np.where(problem.presumed, UNKNOWN, labels), names, chances)
+    if (open_cases := doubtful(labels, problem.presumed, exclusive)).any():
+        calibration = calibrate(held_out, labels, open_cases)
+    if (calibration.coverage < _WELL_COVERED).any():
+        hidden = np.where(calibration.coverage < _WELL_COVERED, 1 / calibration.coverage - 1, 0)
+        searching = replace(problem, hidden=hidden, doubtful=open_cases)
+        scores = searching.hold_out([setting], progress, "Finding missing tags")[setting]
+        if (better := calibrate(scores, labels, open_cases)).loss < calibration.loss:
+            problem, held_out, calibration = searching, scores, better
 
-    tags = range(labels.shape[1])
-    solutions = list(progress(on_all_cores(fit, tags), "Learning tags", len(tags)))
+    def fit(tag: int) -> Solution:
+        return problem.solve(tag, [setting], FINAL_TOL)[0]
+
+    columns = range(labels.shape[1])
+    solutions = list(progress(on_all_cores(fit, columns), "Learning tags", len(columns)))
     learned = Learned(
         setting,
         cross_validated=chosen,
         weights=np.array([s.weights for s in solutions]).T,
         bias=np.array([s.bias for s in solutions]),
-        sigmoids=_sigmoids(held_out, labels),
-        held_out=held_out,
+        sigmoids=calibration.sigmoids,
+        held_out=held_out.astype(np.float32),
+        coverage=calibration.coverage,
+        exclusive=exclusive,
     )
     return learned, np.array([s.coef for s in solutions])
 
 
-@dataclass(frozen=True)
-class _Problem:
-    Ks: Floats | Features
-    labels: Labels
-    presumed: Bools
-    folds: Ints
-
-    @classmethod
-    def of(
-        cls,
-        Ks: Floats | Features,
-        labels: Labels,
-        presumed: Bools | None,
-        settings: TrainingSettings,
-    ) -> "_Problem":
-        presumed = np.zeros(labels.shape, bool) if presumed is None else presumed
-        return cls(Ks, labels, presumed, assign_folds(labels, settings.folds, settings.seed))
-
-    def solve(
-        self, tag: int, settings: Sequence[Setting], tol: float, without_fold: int = -1
-    ) -> list[Solution]:
-        y = (self.labels[:, tag] * (self.folds[:, tag] != without_fold)).astype(np.float64)
-        problems = []
-        for p, C, trust in settings:
-            # Equal weights sum to M^(1 - 1/p). Dividing by that gives C one meaning for every p.
-            costs = C * self.Ks.shape[0] ** (1 / p - 1) * np.where(self.presumed[:, tag], trust, 1)
-            problems.append((SquaredHinge(y, costs * np.abs(y)), Lp(p)))
-        return list(solve_in_turn(self.Ks, problems, tol))
-
-    def hold_out(
-        self, settings: list[Setting], progress: Progress, description: str
-    ) -> dict[Setting, Floats]:
-        """Return out-of-fold scores for each setting."""
-        path = sorted(settings, key=lambda s: (-s.p, s.C, s.trust))  # each warms up the next
-        scores: dict[Setting, Floats] = {
-            setting: np.zeros(self.labels.shape) for setting in settings
-        }
-
-        def fill(task: tuple[int, int]) -> None:
-            tag, fold = task
-            out = self.folds[:, tag] == fold
-            for setting, solution in zip(
-                path, self.solve(tag, path, _SEARCH_TOL, fold), strict=True
-            ):
-                scores[setting][out, tag] = solution.scores[out]
-
-        tasks = list(product(range(self.labels.shape[1]), range(self.folds.max() + 1)))
-        for _ in progress(on_all_cores(fill, tasks), description, len(tasks)):
-            pass
-        return scores
-
-
 def _choose(
-    problem: _Problem, settings: TrainingSettings, progress: Progress
+    problem: Problem, settings: TrainingSettings, progress: Progress
 ) -> tuple[Setting, Floats | None]:
     """Return the best setting and its held-out scores; or, with no choice to make, the first."""
     setting = Setting(settings.p[0], settings.C[0], settings.trust[0])
@@ -150,16 +111,18 @@ def _choose(
         "C": settings.C,
     }
     tried: dict[Setting, Floats] = {}
-    if np.median(_rarer(problem.labels)) >= _ENOUGH_TO_CHOOSE:
-        # They matter nearly independently, so one sweep over each finds what a grid would.
-        for name, values in options.items():
-            if len(values) > 1:
-                candidates = [
-                    s for v in values if (s := setting._replace(**{name: v})) not in tried
-                ]
-                tried |= problem.hold_out(candidates, progress, f"Choosing {name}")
-                setting = _best(tried, problem.labels)
-                tried = {setting: tried[setting]}
+    if np.median(rarer(problem.labels)) < _ENOUGH_TO_CHOOSE:
+        # Among many untagged pictures, the trust matters enough for few examples to choose it.
+        untagged = problem.presumed.all(axis=1).sum()
+        options = {"trust": options["trust"]} if untagged >= _ENOUGH_TO_CHOOSE else {}
+    # They matter nearly independently, so one sweep over each finds what a grid would.
+    for name, values in options.items():
+        if len(values) > 1:
+            candidates = [s for v in values if (s := setting._replace(**{name: v})) not in tried]
+            tried |= problem.hold_out(candidates, progress, f"Choosing {name}")
+            # Log loss ranks settings as average precision does, with less noise.
+            setting = min(tried, key=lambda s: calibrate(tried[s], problem.labels).loss)
+            tried = {setting: tried[setting]}
     return setting, tried.get(setting)
 
 
@@ -172,25 +135,6 @@ def balanced_sample(labels: Labels, size: int, seed: int) -> Ints:
     return np.sort(shuffled[np.argsort(turns, kind="stable")[:size]])
 
 
-def _rarer(labels: Labels) -> Ints:
+def rarer(labels: Labels) -> Ints:
     """Return how many each tag has of yes or of no, whichever is fewer."""
     return np.asarray(np.minimum((labels == YES).sum(axis=0), (labels == NO).sum(axis=0)))
-
-
-def _sigmoids(scores: Floats, labels: Labels) -> Floats:
-    columns = zip(scores.T, labels.T, strict=True)
-    return np.array([fit_sigmoid(s[y != UNKNOWN], y[y != UNKNOWN] == YES) for s, y in columns]).T
-
-
-def _best(tried: dict[Setting, Floats], labels: Labels) -> Setting:
-    """Return the setting whose held-out probabilities have the least log loss per example.
-
-    That ranks settings as average precision does, with less noise.
-    """
-
-    def loss(setting: Setting) -> float:
-        slopes, offsets = _sigmoids(tried[setting], labels)
-        losses = log_losses(tried[setting] * slopes + offsets, labels == YES) * (labels != UNKNOWN)
-        return float((losses.sum(axis=0) / (labels == YES).sum(axis=0)).sum())
-
-    return min(tried, key=loss)

@@ -16,13 +16,15 @@ from mklvision.errors import MklvisionError
 from mklvision.files import PathLike, check_writable, replacing
 from mklvision.folders import is_picture
 from mklvision.tagger.kernels import ViewKernel
-from mklvision.tagger.learning import Learned, Setting
+from mklvision.tagger.learning import Learned
 from mklvision.tagger.model import Model
+from mklvision.tagger.nearness import Nearness
+from mklvision.tagger.problem import Setting
 from mklvision.views.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-_LEARNED = ("weights", "bias", "sigmoids", "held_out")
+_LEARNED = ("weights", "bias", "sigmoids", "held_out", "coverage", "exclusive")
 
 
 def check_model_path(path: Path) -> None:
@@ -35,6 +37,8 @@ def save_model(model: Model, path: PathLike) -> None:
     check_model_path(Path(path))
     tensors: dict[str, Any] = {name: getattr(model.learned, name) for name in _LEARNED}
     tensors |= {"labels": model.labels, "support": model.support, "coef": model.coef}
+    tensors |= {"groups": model.groups, "distant": model.distant}
+    tensors["nearness"] = np.append(model.nearness.floors, model.nearness.familiar)
     tensors["hashes"] = np.array(
         [list(bytes.fromhex(digest)) for digest in model.digests], np.uint8
     )
@@ -58,6 +62,7 @@ def save_model(model: Model, path: PathLike) -> None:
             "trust": model.learned.setting.trust,
             "cross_validated": model.learned.cross_validated,
             "complete": model.complete,
+            "nearness": model.nearness.views,
         }
     )
     metadata = {
@@ -85,11 +90,23 @@ def load_model(path: PathLike) -> Model:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if _checksum(metadata["model"], tensors) != metadata["sha256"]:
             raise ValueError("wrong checksum")
-        return _assemble(json.loads(metadata["model"]), tensors)
+        description = json.loads(metadata["model"])
+        if metadata["format_version"] == "1":
+            _upgrade_version_1(description, tensors)
+        return _assemble(description, tensors)
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise MklvisionError(
             f"{path} is damaged, or is not an mklvision model. Copy it again, or train it anew."
         ) from error
+
+
+def _upgrade_version_1(description: dict[str, Any], tensors: dict[str, Any]) -> None:
+    """Add what version 2 has, with values that leave the model's decisions as they were."""
+    n, n_tags = tensors["labels"].shape
+    description["nearness"] = []
+    tensors["nearness"] = np.full(n_tags + 1, -np.inf)
+    tensors |= {"coverage": np.ones(n_tags), "exclusive": np.zeros((n_tags, n_tags), bool)}
+    tensors |= {"groups": np.arange(n), "distant": np.zeros((n, n_tags), bool)}
 
 
 def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
@@ -124,6 +141,11 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         coef=tensors["coef"],
         support_rows=group("rows/"),
         planes=group("plane/"),
+        groups=tensors["groups"],
+        nearness=Nearness(
+            description["nearness"], tensors["nearness"][-1], tensors["nearness"][:-1]
+        ),
+        distant=tensors["distant"],
     )
 
 

@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import safetensors.numpy
@@ -12,10 +13,11 @@ from mklkernels.arrays import Floats
 from mklvision.cache import Cache, key_of
 from mklvision.config import Config, ViewSettings
 from mklvision.errors import UnreadablePicture
-from mklvision.identity import identify_and_keep
+from mklvision.identity import look_up
 from mklvision.images import DECODER_VERSION, Picture, Pixels, read_pixels
 from mklvision.views import POOLINGS, SOURCES, VIEWS_VERSION
 from mklvision.views.features import Features
+from mklvision.views.tiles import over_tiles
 from mklvision.views.vocabulary import Encoding, Vocabulary
 
 
@@ -27,6 +29,8 @@ class Described:
     digest: str = ""
     views: dict[str, Floats] = field(default_factory=dict)
     error: str | None = None
+    signature: tuple[int, int, int] = (0, 0, 0)
+    """The file's size and times when it was read."""
 
 
 class Sources:
@@ -39,6 +43,7 @@ class Sources:
     def key(self, source: str) -> str:
         """Return a key for everything that this source's features depend on."""
         settings = [s.model_dump_json() for s in self._settings(source)]
+        settings += [f"tile {self.config.tile}"] if self.config.tile else []
         return key_of(DECODER_VERSION, VIEWS_VERSION, self.config.pixels, source, settings)
 
     def features(
@@ -50,7 +55,7 @@ class Sources:
             found["network"] = Features(**safetensors.numpy.load(stored))
         if missing := sources - set(found):
             pixels = read_pixels(picture, self.config.pixels)
-            found |= {source: self._describe(source, pixels) for source in missing}
+            found |= {source: self.describe(source, pixels) for source in missing}
         if hold and "network" in missing:
             stored = safetensors.numpy.save(found["network"]._asdict())
             self.cache.put({self._held_key(digest): stored})
@@ -66,10 +71,15 @@ class Sources:
         section = SOURCES[source].section
         return [getattr(self.config, section)] if section else []
 
-    def _describe(self, source: str, pixels: Pixels) -> Features:
-        describe = pkgutil.resolve_name(f"mklvision.views.{SOURCES[source].function}")
-        features: Features = describe(pixels, *self._settings(source))
-        return features
+    def describe(self, source: str, pixels: Pixels) -> Features:
+        function = pkgutil.resolve_name(f"mklvision.views.{SOURCES[source].function}")
+
+        def describe(part: Pixels) -> Features:
+            return cast(Features, function(part, *self._settings(source)))
+
+        return (
+            over_tiles(describe, pixels, self.config.tile) if self.config.tile else describe(pixels)
+        )
 
 
 class Extractor:
@@ -83,31 +93,38 @@ class Extractor:
         self._keys = {name: self._key(view) for name, view in self._views.items()}
 
     def describe(self, picture: Picture) -> Described:
-        cache = self._sources.cache
         try:
-            digest, kept = identify_and_keep(picture, cache)
-            keys = {name: f"view/{digest}/{key}" for name, key in self._keys.items()}
-            stored = cache.get(keys.values())
-            if missing := [name for name, key in keys.items() if key not in stored]:
+            digest, kept, signature = look_up(picture, self._sources.cache)
+            views = self.cached(digest)
+            if missing := [name for name in self._views if name not in views]:
                 sources = {self._views[name].source for name in missing}
-                pooled = self._pool(self._sources.features(kept, digest, sources), missing)
-                fresh = {keys[name]: view.tobytes() for name, view in pooled.items()}
-                cache.put(fresh)
+                pooled = self.pool(self._sources.features(kept, digest, sources), missing, {})
+                self._sources.cache.put(
+                    {self._place(digest, n): v.tobytes() for n, v in pooled.items()}
+                )
                 self._sources.release(digest)
-                stored |= fresh
+                views |= pooled
         except UnreadablePicture as error:
             return Described(picture, error=str(error))
-        views: dict[str, Floats] = {
-            n: np.frombuffer(stored[k], np.float16) for n, k in keys.items()
-        }
-        return Described(picture, digest, views)
+        return Described(picture, digest, views, signature=signature)
+
+    def cached(self, digest: str) -> dict[str, Floats]:
+        """Return those of a picture's views that the cache has."""
+        keys = {name: self._place(digest, name) for name in self._views}
+        stored = self._sources.cache.get(keys.values())
+        return {n: np.frombuffer(stored[k], np.float16) for n, k in keys.items() if k in stored}
+
+    def _place(self, digest: str, name: str) -> str:
+        return f"view/{digest}/{self._keys[name]}"
 
     def _key(self, view: ViewSettings) -> str:
         words = self._vocabularies[view.vocabulary].fingerprint if view.vocabulary else None
         return key_of(self._sources.key(view.source), view.pooling, view.cells, view.power, words)
 
-    def _pool(self, features: dict[str, Features], names: list[str]) -> dict[str, Floats]:
-        encodings: dict[str, Encoding] = {}
+    def pool(
+        self, features: Mapping[str, Features], names: Iterable[str], encodings: dict[str, Encoding]
+    ) -> dict[str, Floats]:
+        """Return views. `encodings` gathers the work that views of one vocabulary share."""
         pooled: dict[str, Floats] = {}
         for name in names:
             view = self._views[name]

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from mklapps.cli.options import Model, Pictures
+from mklapps.cli.options import Model, Pictures, Precision, Recall, shares
 from mklapps.cli.terminal import say, show_progress
+from mklapps.cli.undo import report_sidecars
 
 
 def annotate(
@@ -18,22 +19,39 @@ def annotate(
         Option("--output", "-o", help="A .csv or .jsonl file.", show_default="CSV on stdout"),
     ] = None,
     with_no: Annotated[bool, Option("--all", help="Also write the tags that got a no.")] = False,
+    per_picture: Annotated[
+        bool, Option("--per-picture", help="Write exactly one row for each picture.")
+    ] = False,
+    xmp: Annotated[bool, Option("--xmp", help="Add the yes tags to XMP sidecars.")] = False,
+    xmp_for: Annotated[
+        str | None,
+        Option(metavar="digikam|darktable|lightroom", help="--xmp, named as this program expects."),
+    ] = None,
+    precision: Precision = None,
+    recall: Recall = None,
 ) -> None:
     """Tag pictures."""
     from mklvision import Tagger, write_annotations
-    from mklvision.outputs import rows_of, write_csv
+    from mklvision.outputs import print_annotations
     from mklvision.tagger.annotation import Tally, count_pictures
+    from mklvision.xmp.writing import SidecarWriter
 
-    tagger, tally = Tagger.load(model), Tally()
+    tagger, tally = Tagger.load(model).aiming_at(shares(precision), shares(recall)), Tally()
     total = count_pictures(pictures)
-    annotations = tally.count(tagger.stream(pictures))
+    annotations = tagger.stream(pictures)
+    if sidecars := SidecarWriter(xmp_for) if xmp or xmp_for else None:
+        annotations = sidecars.passing(annotations)
+    annotations = tally.count(annotations)
     if output is not None or not sys.stdout.isatty():  # a bar would overwrite rows on the screen
         annotations = show_progress(annotations, "Tagging pictures", total)
     if output is None:
-        write_csv(rows_of(annotations, with_no), sys.stdout)
+        print_annotations(annotations, sys.stdout, with_no, per_picture)
     else:
-        write_annotations(annotations, output, with_no)
+        write_annotations(annotations, output, with_no, per_picture)
     say(
         f"Read {tally.read} pictures: {tally.tagged} tagged, {tally.to_review} to review."
+        + (f" {tally.unfamiliar} are unlike the examples." if tally.unfamiliar else "")
         + (f" Skipped {tally.skipped}, listed above." if tally.skipped else "")
     )
+    if sidecars:
+        report_sidecars(sidecars.outcome, "Added tags to")

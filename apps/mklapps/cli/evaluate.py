@@ -3,30 +3,35 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
-from mklapps.cli.options import Json, Model
-from mklapps.cli.terminal import show_progress
-
-Data = Annotated[Path, Argument(help="A folder or a label file.")]
+from mklapps.cli.options import Data, Json, Model, Precision, Recall, reads_labels, shares
+from mklapps.cli.terminal import say, show_progress
 
 
+@reads_labels
 def evaluate(
     model: Model,
     data: Data,
-    split: Annotated[
-        str | None, Option(help="The split to score.", show_default="val or test")
-    ] = None,
     as_json: Json = False,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write a page with curves and mistakes.")
+    ] = None,
+    precision: Precision = None,
+    recall: Recall = None,
+    **reading: Any,
 ) -> None:
     """Measure a model on labelled pictures that it was not trained on."""
     from mklapps.cli.tables import print_evaluation
     from mklvision import Tagger
 
-    evaluation = Tagger.load(model).evaluate(data, split=split, progress=show_progress)
+    tagger = Tagger.load(model).aiming_at(shares(precision), shares(recall))
+    evaluation = tagger.evaluate(data, report=report, progress=show_progress, **reading)
     if as_json:
         print(json.dumps(asdict(evaluation), indent=2))
     else:
         print_evaluation(evaluation)
+    if report is not None:
+        say(f"Wrote {report}.")

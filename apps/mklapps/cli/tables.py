@@ -7,47 +7,137 @@ from rich.table import Table
 
 from mklapps.cli.terminal import printable, stdout
 from mklvision import Tagger
-from mklvision.evaluation.report import Evaluation
+from mklvision.datasets.inspection import Inspection
+from mklvision.evaluation.metrics import percent
+from mklvision.evaluation.quality import Evaluation
+from mklvision.pruning import Pruning
 
 if TYPE_CHECKING:  # it loads scikit-learn, which the other commands do without
     from mklvision.evaluation.voc_benchmark import Results
+
+_MOST_TAGS, _MOST_LINES = 200, 10
 
 
 def print_training(tagger: Tagger) -> None:
     expected, weights = tagger.expected_quality(), tagger.view_weights
     table = _table("Tag", "Examples", "Precision", "Recall")
     table.add_column("Relies on")
-    for tag, quality in expected.tags.items():
+    for tag, q in expected.tags.items():
         main = [f"{view} {share:.0%}" for view, share in weights[tag].items() if share >= 0.05]
-        figures = _percent(quality.precision), _percent(quality.recall)
-        table.add_row(
-            printable(tag), str(quality.examples), *figures, printable(", ".join(main[:3]))
-        )
+        figures = percent(q.precision, q.precision_interval), percent(q.recall, q.recall_interval)
+        table.add_row(printable(tag), str(q.examples), *figures, printable(", ".join(main[:2])))
     stdout.print(table)
+    if (tagger.model.labels > 0).all():
+        return
     learned = tagger.model.learned
-    how = (
-        "chosen by cross-validation"
-        if learned.cross_validated
-        else "fixed, or too few examples to choose"
+    how = "chosen by cross-validation" if learned.cross_validated else "fixed, or too few to choose"
+    lines = [
+        f"Expected from {expected.pictures} pictures held out in turn, with 95% intervals.",
+        _decisions(expected),
+        f"p = {learned.setting.p:.4g} and C = {learned.setting.C:g}: {how}.",
+    ]
+    if (coverage := learned.coverage.mean()) < 0.9:
+        lines.append(
+            f"Only about {coverage:.0%} of the true tags seem labelled; the figures allow for it."
+        )
+    if never := [tag for tag, q in expected.tags.items() if q.precision is None]:
+        lines.append(f"Not yet good enough for a yes: {printable(', '.join(never))}. Add examples.")
+    stdout.print("\n".join(lines))
+
+
+def print_comparison(before: Evaluation, after: Evaluation) -> None:
+    table = _table("Old → new", "AP", "Precision", "Recall")
+    for tag, new in after.tags.items():
+        pairs = [
+            (getattr(before.tags.get(tag), name, None), getattr(new, name))
+            for name in ("ap", "precision", "recall")
+        ]
+        table.add_row(printable(tag), *(f"{percent(a)} → {percent(b)}" for a, b in pairs))
+    stdout.print(table)
+    stdout.print("Both models are measured on the same pictures, each scored as if it were new.")
+
+
+def print_evaluation(e: Evaluation) -> None:
+    table = _table("Tag", "Examples", "AP", "Precision", "Recall")
+    for tag, q in e.tags.items():
+        figures = (
+            (q.ap, q.ap_interval),
+            (q.precision, q.precision_interval),
+            (q.recall, q.recall_interval),
+        )
+        table.add_row(printable(tag), str(q.examples), *(percent(*figure) for figure in figures))
+    stdout.print(table)
+    method = "" if e.ap_method == "steps" else f" ({e.ap_method})"
+    accuracy = (
+        "" if e.accuracy is None else f", accuracy {percent(e.accuracy, e.accuracy_interval)}"
     )
     stdout.print(
-        f"Precision and recall of yes are expected values, from {expected.pictures} pictures held "
-        f"out in turn.\np = {learned.setting.p:.4g} and C = {learned.setting.C:g}: {how}."
+        f"mAP{method} {percent(e.map, e.map_interval)}{accuracy}, on {e.pictures} pictures."
+    )
+    stdout.print(_decisions(e) + (f" {e.unfamiliar} are unfamiliar." if e.unfamiliar else ""))
+
+
+def _decisions(e: Evaluation) -> str:
+    return (
+        f"Yes: precision {percent(e.precision, e.precision_interval)}, recall "
+        f"{percent(e.recall, e.recall_interval)}.\nWith review: recall "
+        f"{percent(e.recall_with_review)}, for looking at {e.to_review:.0%} of the pictures."
     )
 
 
-def print_evaluation(evaluation: Evaluation) -> None:
-    table = _table("Tag", "Examples", "AP", "Precision", "Recall")
-    for tag, q in evaluation.tags.items():
+def print_pruning(pruning: Pruning) -> None:
+    whole = pruning.steps[0]
+    table = _table("Step", pruning.measure, "ms a picture", "Speed")
+    table.add_column("Views")
+    for step in pruning.steps:
+        gone = [name for name in whole.views if name not in step.views]
+        views = (
+            f"all but {', '.join(gone)}" if len(gone) < len(step.views) else ", ".join(step.views)
+        )
         table.add_row(
-            printable(tag), str(q.examples), *map(_percent, (q.ap, q.precision, q.recall))
+            "start" if step is whole else "kept" if step.kept else "too weak",
+            percent(step.accuracy),
+            f"{1000 * step.seconds:.1f}",
+            f"{whole.seconds / step.seconds:.1f}x",
+            printable(views if gone else "all"),
         )
     stdout.print(table)
-    method = "" if evaluation.ap_method == "steps" else f" ({evaluation.ap_method})"
-    accuracy = "" if evaluation.accuracy is None else f", accuracy {_percent(evaluation.accuracy)}"
-    stdout.print(
-        f"mAP{method} {_percent(evaluation.map)}{accuracy}, on {evaluation.pictures} pictures."
+    stdout.print("Accuracy is cross-validated. Times are for one core of this machine.")
+
+
+def print_inspection(found: Inspection) -> None:
+    table = _table("Tag", "Yes", "No", "Unknown")
+    tags = sorted(found.tags, key=lambda tag: -found.tags[tag])
+    for tag in sorted(tags[:_MOST_TAGS], key=str.casefold):
+        yes, no = found.tags[tag], found.negatives[tag]
+        table.add_row(printable(tag), str(yes), str(no), str(found.pictures - yes - no))
+    stdout.print(table)
+    lines = [f"{found.pictures} pictures and {len(tags)} tags, read as {found.format}."]
+    if tags[_MOST_TAGS:]:
+        lines.append(f"These are the {_MOST_TAGS} commonest tags; --json lists all.")
+    if found.split is not None:
+        sizes = ", ".join(f"{name} ({count})" for name, count in sorted(found.splits.items()))
+        lines.append(f"This is the split {found.split}, of {sizes}.")
+    lines.append(
+        "A tag that a picture lacks is a no."
+        if found.complete
+        else "A tag that a picture lacks is unknown. Training presumes a no, with caution."
     )
+    if found.model_tags:
+        lines.append(f"{found.model_tags} tags are a model's, and are not learned from.")
+    lists = {
+        "Missing pictures": [f"{m['where']}: {m['name']}" for m in found.missing],
+        "Unreadable pictures": [f"{u['name']}: {u['reason']}" for u in found.unreadable],
+        "Copies, counted once": [" = ".join(group) for group in found.duplicates],
+        "Spellings taken as one tag": [", ".join(group) for group in found.merged_tags],
+        "Tags that differ only in case or spacing": [", ".join(g) for g in found.similar_tags],
+        "Notices": found.notices,
+    }
+    for title, items in lists.items():
+        if items:
+            lines += [f"{title}: {len(items)}", *(f"  {item}" for item in items[:_MOST_LINES])]
+            lines += ["  … --json lists all"] * (len(items) > _MOST_LINES)
+    stdout.print("\n".join(map(printable, lines)), soft_wrap=True)
 
 
 def print_benchmark(results: "Results") -> None:
@@ -57,9 +147,9 @@ def print_benchmark(results: "Results") -> None:
         block = methods[first : first + per_block]
         table = _table("AP", *map(printable, block))
         for tag in results.tags:
-            table.add_row(printable(tag), *(_percent(results.ap[m][tag], "") for m in block))
+            table.add_row(printable(tag), *(f"{100 * results.ap[m][tag]:.1f}" for m in block))
         table.add_section()
-        table.add_row("mean", *(_percent(results.mean(m), "") for m in block))
+        table.add_row("mean", *(f"{100 * results.mean(m):.1f}" for m in block))
         stdout.print(table)
     stdout.print(f"Average precision: {results.ap_method}. Chosen on the training split:")
     for method, settings in results.chosen.items():
@@ -72,7 +162,3 @@ def _table(name: str, *figures: str) -> Table:
     for figure in figures:
         table.add_column(figure, justify="right", overflow="fold")
     return table
-
-
-def _percent(value: float | None, unit: str = "%") -> str:
-    return "-" if value is None else f"{100 * value:.1f}{unit}"

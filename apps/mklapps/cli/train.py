@@ -1,31 +1,42 @@
 """`mklvision train`: learn tags."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
-from mklapps.cli.options import Config
+from mklapps.cli.options import Config, Data, ModelOutput, Precision, Recall, reads_labels, shares
 from mklapps.cli.terminal import say, show_progress
 
-Data = Annotated[Path, Argument(help="A folder or a label file.")]
 
-
+@reads_labels
 def train(
     data: Data,
-    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    output: ModelOutput,
     config: Config = None,
-    split: Annotated[
-        str | None, Option(help="The split to learn from.", show_default="train")
+    start: Annotated[
+        Path | None, Option("--from", metavar="MODEL", help="Add to this model's examples.")
     ] = None,
+    precision: Precision = None,
+    recall: Recall = None,
+    **reading: Any,
 ) -> None:
     """Learn tags from example pictures."""
-    from mklapps.cli.tables import print_training
-    from mklvision import Tagger
+    from mklapps.cli.tables import print_comparison, print_training
+    from mklvision import Tagger, load_config
+    from mklvision.config import with_goals
     from mklvision.tagger.storage import check_model_path
 
     check_model_path(output)
-    tagger = Tagger.train(data, config or "default", split=split, progress=show_progress)
+    old = None if start is None else Tagger.load(start)
+    settings = old.model.config if old and not config else load_config(config or "default")
+    settings = with_goals(settings, shares(precision), shares(recall))
+    if old is None:
+        tagger, before = Tagger.train(data, settings, progress=show_progress, **reading), None
+    else:
+        tagger, before = old.retrain(data, settings, progress=show_progress, **reading)
     tagger.save(output)
     print_training(tagger)
+    if before is not None:
+        print_comparison(before, tagger.expected_quality())
     say(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).")

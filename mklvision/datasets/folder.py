@@ -1,0 +1,121 @@
+"""Working out where a folder keeps its labels: in files, in keywords, or in folders' names."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from mklvision.datasets.files import is_label_file, read_file
+from mklvision.datasets.findings import Findings
+from mklvision.datasets.keywords import read_keywords
+from mklvision.datasets.reading import Reading
+from mklvision.datasets.splits import Split, is_split
+from mklvision.datasets.tag_folders import is_storage, read_tag_folders
+from mklvision.datasets.voc import read_voc
+from mklvision.datasets.voc_xml import is_voc_xml, read_voc_xml_files
+from mklvision.errors import MklvisionError
+from mklvision.folders import pictures_among, walk
+from mklvision.hierarchy import levels
+
+_SAMPLE = 300  # pictures whose keywords are looked at, before folders are taken as the tags
+
+
+def read_folder(root: Path, split: Split, options: Reading) -> Findings:
+    if "labels" not in options and (findings := read_voc(root, split, options)):
+        return findings
+    entries = list(walk(str(root)))
+    pictures = [Path(entry.path) for entry in pictures_among(entries)]
+    others = [Path(entry.path) for entry in entries if is_label_file(entry.name)]
+    if not pictures and not others:
+        raise MklvisionError(
+            f"{root} holds no pictures. Put example pictures in it, in one folder per tag."
+        )
+    # A folder is a split only if labels are in it: `train` may well hold pictures of trains.
+    tops = Counter(parts[0] for path in pictures if len(parts := _below(root, path)) > 1)
+    filled = {parts[0] for path in pictures if len(parts := _below(root, path)) > 2}
+    filled |= {parts[0] for path in others if len(parts := _below(root, path)) > 1}
+    splits = set(filter(is_split, filled))
+    if len(tops) > 1 and all(map(is_split, tops)):
+        splits = filled = set(tops)
+    chosen = None
+    if (
+        (split.name is not None and any(name.lower() == split.name.lower() for name in filled))
+        or len(splits) > 1
+        or (splits and splits == filled and len(tops) <= 1)
+    ):
+        chosen = split.choose(sorted(filled), root)
+    if chosen is None:
+        return _read(root, pictures, others, options)
+    pictures, others = (
+        [p for p in ps if _below(root, p)[0] == chosen] for ps in (pictures, others)
+    )
+    findings = _read(root / chosen, pictures, others, options)
+    findings.split, findings.splits = chosen, {name: tops[name] for name in splits | {chosen}}
+    return findings
+
+
+def _below(root: Path, path: Path) -> tuple[str, ...]:
+    return path.parts[len(root.parts) :]
+
+
+def _read(root: Path, pictures: list[Path], others: list[Path], options: Reading) -> Findings:
+    sidecars = [path for path in others if path.suffix.lower() == ".xmp"]
+    if options.get("labels") == "keywords":
+        return read_keywords(root, pictures, sidecars)
+    if options.get("labels") == "folders":
+        return read_tag_folders(root, pictures, options)
+
+    tops = {parts[0] for path in pictures if len(parts := _below(root, path)) > 1}
+    subjects = {name for name in tops if not is_storage(name)}
+    named_for_tags = len(subjects) > max(1, len(tops) / 2)
+    xml = [path for path in others if path.suffix.lower() == ".xml"]
+    if (not named_for_tags or (root / "Annotations").is_dir()) and any(map(is_voc_xml, xml[:3])):
+        return read_voc_xml_files(root, xml)
+    files = [p for p in others if p not in sidecars and _is_at_hand(_below(root, p))]
+    if named_for_tags:
+        _refuse_rival_keywords(root, pictures, subjects)
+        findings = read_tag_folders(root, pictures, options)
+        if files:
+            findings.notices.append(f"The folders are the tags; {files[0]} was not read.")
+        return findings
+
+    read, errors = [], []
+    for path in files:
+        try:
+            read.append(read_file(path, options))
+        except MklvisionError as error:
+            errors.append(error)
+    read = [findings for findings in read if not findings.corrections and findings.entries]
+    if len(read) > 1:
+        names = ", ".join(str(findings.source) for findings in read[:4])
+        raise MklvisionError(f"{root} holds several label files. Name one of: {names}.")
+    if read:
+        return read[0]
+    keywords = read_keywords(root, pictures, sidecars)
+    if any(entry.labels for entry in keywords.entries):
+        if subjects and len(tops) == 1 and all(len(_below(root, p)) > 1 for p in pictures):
+            _refuse_rival_keywords(root, pictures, subjects)
+        else:
+            return keywords
+    elif errors and not subjects:
+        raise errors[0]
+    elif keywords.entries and (sidecars or not pictures) and not tops:
+        return keywords
+    return read_tag_folders(root, pictures, options)
+
+
+def _is_at_hand(parts: Sequence[str]) -> bool:
+    return len(parts) == 1 or (len(parts) == 2 and parts[0].lower() in ("annotations", "labels"))
+
+
+def _refuse_rival_keywords(root: Path, pictures: list[Path], folders: set[str]) -> None:
+    """Stop if the keywords might be meant. Downloaded pictures bring a few of their own."""
+    sample = read_keywords(root, pictures[:: len(pictures) // _SAMPLE + 1], []).entries
+    uses = Counter(tag for entry in sample for tag in entry.labels)
+    common = [tag for tag, count in uses.most_common(3) if count >= 3]
+    names = {name.casefold() for name in folders}
+    agree = all(not names.isdisjoint(levels(tag.casefold())) for tag in common)
+    if not agree and sum(bool(entry.labels) for entry in sample) >= len(sample) / 10:
+        raise MklvisionError(
+            f"The tags in {root} could be its folders ({', '.join(sorted(folders)[:3])}) or its "
+            f"pictures' keywords ({', '.join(common)}). Use --labels folders or --labels keywords."
+        )

@@ -1,0 +1,188 @@
+"""Tables of labels: a row per picture and tag, a list of tags in a cell, or a column per tag."""
+
+from collections import Counter
+
+from mklvision.datasets.dataset import NO, UNKNOWN, YES
+from mklvision.datasets.findings import Entry, Findings
+from mklvision.datasets.reading import Reading
+from mklvision.datasets.splits import is_split
+from mklvision.datasets.tables.headers import (
+    ANSWER,
+    ASIDE,
+    BOOKKEEPING,
+    ONE_TAG,
+    SEVERAL_TAGS,
+    SPLIT,
+    answer,
+    names_pictures,
+)
+from mklvision.datasets.tables.lists import split_cells
+from mklvision.datasets.tables.table import Table
+from mklvision.errors import MklvisionError
+from mklvision.hierarchy import tidy
+
+
+def read_table(table: Table, options: Reading) -> Findings:
+    findings = Findings(table.path, "", complete=False)
+    findings.notices = [f"{table.path}, row {n}: no picture is named." for n in table.nameless]
+    names = zip(table.column(table.picture), table.rows, strict=True)
+    entries = [findings.entry(name, f"row {number}") for name, (number, _) in names]
+    if not entries:
+        return findings
+    taken = {table.picture, *_read_splits_and_groups(table, entries, options)}
+    values = {c: Counter(table.column(c)) for c in range(table.width) if c not in taken}
+    lists, flags = _choose_columns(table, values, options)
+    if flags:
+        _read_flags(table, flags, entries, findings)
+    if lists:
+        _read_lists(table, lists, entries, findings, options)
+    return findings
+
+
+def _read_splits_and_groups(table: Table, entries: list[Entry], options: Reading) -> list[int]:
+    """Return the columns that held them."""
+    splits = [c for c in table.headed(SPLIT) if any(map(is_split, table.column(c)))][:1]
+    for c in splits:
+        for entry, name in zip(entries, table.column(c), strict=True):
+            if name and name not in entry.splits:
+                entry.splits += (name,)
+    if (group := options.get("group")) is None or (group == "folder" and not table.headed(group)):
+        return splits
+    c = table.find(group, "--group")
+    for entry, name in zip(entries, table.column(c), strict=True):
+        entry.group = entry.group or name
+    return [*splits, c]
+
+
+def _choose_columns(
+    table: Table, values: dict[int, Counter[str]], options: Reading
+) -> tuple[list[int], list[int]]:
+    """Return the columns whose cells are tags, and those that are headed by a tag."""
+
+    def is_flags(c: int) -> bool:
+        """A few typing errors do not make it a column of tags; they are reported later."""
+        filled = values[c].total() - values[c][""]
+        answers = sum(n for cell, n in values[c].items() if answer(cell) is not None)
+        return bool(table.heading(c)) and (
+            answers == filled or (answers > filled / 2 and c not in named)
+        )
+
+    named = [c for c in table.headed(ONE_TAG) + table.headed(SEVERAL_TAGS) if c in values]
+    if wanted := options.get("tag_columns"):
+        chosen = [table.find(name, "--tag-column") for name in wanted]
+        if any(c not in values for c in chosen):
+            raise MklvisionError("--tag-column names the column of pictures, splits or groups.")
+        return [c for c in chosen if not is_flags(c)], [c for c in chosen if is_flags(c)]
+    if not table.header:
+        lists = [c for c in values if set(values[c]) != {""}]
+        if any(all(answer(cell) is not None for cell in values[c]) for c in lists[1:]):
+            raise MklvisionError(f"{table.path} has no header. Add a row that names the tags.")
+        return lists, []
+
+    aside = set(table.headed(ASIDE)) | {c for c in values if names_pictures(table.heading(c))}
+    lists = [c for c in named if not is_flags(c)]
+    flags = [c for c in values if is_flags(c) and c not in aside]
+    if lists:
+        flags = [c for c in flags if c not in table.headed(ANSWER) and set(values[c]) != {""}]
+        if not flags:
+            return lists, []
+    else:
+        texts = [c for c in values if c not in aside and c not in flags]
+        if any(set(values[c]) != {""} for c in flags) and (len(flags) > 1 or not texts):
+            # Among columns of yes and no, even `title` and `photo` are tags.
+            return [], [
+                c for c in values if is_flags(c) and (c in flags or _is_mixed(table, c, values))
+            ]
+        flags = [c for c in flags if set(values[c]) != {""}]
+        if len(texts) == 1 and not flags:
+            return texts, []
+        lists = texts
+    raise MklvisionError(
+        f"{table.path}: it is not clear which columns hold the tags "
+        f"({table.names(lists + flags or values) or 'it has only one'}). Name each with --tag-column."
+    )
+
+
+def _is_mixed(table: Table, c: int, values: dict[int, Counter[str]]) -> bool:
+    answers = {answer(cell) for cell in values[c]}
+    return {YES, NO} <= answers and None not in answers and c not in table.headed(BOOKKEEPING)
+
+
+def _read_flags(table: Table, columns: list[int], entries: list[Entry], findings: Findings) -> None:
+    findings.format, findings.complete = "a column per tag", True
+    findings.declared = [tidy(table.heading(c)) for c in columns]
+    for number, cells in table.rows:
+        if len(cells) > len(table.header):
+            raise MklvisionError(
+                f"{table.path}, row {number} has more cells than the header. Correct the row."
+            )
+    used = {cell for c in columns for cell in table.column(c)}
+    labels = {cell: answer(cell) for cell in used}
+    # Where nobody writes a no, an empty cell is one.
+    labels[""] = UNKNOWN if NO in labels.values() else NO
+    if any(cell.startswith(("-1", "−1")) for cell in used):
+        zeros = {cell: UNKNOWN for cell in used if cell.startswith("0") and labels[cell] == NO}
+        labels |= zeros
+        if zeros:
+            findings.notices.append(f"{table.path}: took -1 as no and 0 as unknown, as in VOC.")
+    repeated = len(findings.entries) < len(entries) or len(set(findings.declared)) < len(columns)
+    for c, tag in zip(columns, findings.declared, strict=True):
+        for entry, cell, (number, _) in zip(entries, table.column(c), table.rows, strict=True):
+            if (label := labels[cell]) is None:
+                raise _no_answer(table, number, c, cell)
+            if repeated and cell:
+                _say_once(table, number, entry, tag, label)
+            elif label != NO:
+                entry.say(tag, label)
+
+
+def _read_lists(
+    table: Table, columns: list[int], entries: list[Entry], findings: Findings, options: Reading
+) -> None:
+    repeated = len(entries) > 1.1 * len(findings.entries)
+    several = (
+        True if set(columns) & set(table.headed(SEVERAL_TAGS)) else False if repeated else None
+    )
+    findings.format = "a row per picture and tag" if repeated else "tags in a cell"
+    findings.complete = False
+    # People type `a.jpg,dog,cat` under a header of two columns.
+    spilled = len(table.header) if table.header and table.width - 1 in columns else None
+    for number, cells in table.rows:
+        if table.header and len(cells) > table.width and spilled is None:
+            raise MklvisionError(
+                f"{table.path}, row {number} has more cells than the header. Put a list in quotes."
+            )
+    rows = [
+        [cells[c] for c in columns if c < len(cells)] + (cells[spilled:] if spilled else [])
+        for _, cells in table.rows
+    ]
+    distinct = dict.fromkeys(cell for row in rows for cell in row)
+    where = f"{table.path}, column {table.names(columns)}"
+    tags = split_cells(distinct, options.get("tag_separator"), several, where)
+
+    labels = [YES] * len(rows)
+    for c in [c for c in table.headed(ANSWER) if c not in columns][:1]:
+        for row, ((number, _), cell) in enumerate(zip(table.rows, table.column(c), strict=True)):
+            if (label := answer(cell or "?")) is None:
+                raise _no_answer(table, number, c, cell)
+            labels[row] = label
+    for (number, _), entry, cells, label in zip(table.rows, entries, rows, labels, strict=True):
+        for cell in cells:
+            for tag in tags[cell]:
+                _say_once(table, number, entry, tag, label)
+
+
+def _say_once(table: Table, number: int, entry: Entry, tag: str, label: int) -> None:
+    if label * entry.labels.get(tidy(tag), UNKNOWN) == YES * NO:
+        raise MklvisionError(
+            f"{table.path}, row {number}: {entry.name} has both a yes and a no for {tag!r} "
+            f"(see {entry.place}). Keep one of them."
+        )
+    entry.say(tag, label)
+
+
+def _no_answer(table: Table, number: int, c: int, cell: str) -> MklvisionError:
+    return MklvisionError(
+        f"{table.path}, row {number}: {cell[:40]!r} under {table.heading(c)!r} is neither yes nor "
+        "no. Write 1 or 0, or name the columns that hold tags with --tag-column."
+    )

@@ -1,0 +1,181 @@
+"""A model's quality: expected from its held-out scores, or measured on labelled pictures."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from mklkernels.arrays import Bools, Floats, Ints
+from mklvision.cache import Cache
+from mklvision.datasets import NO, UNKNOWN, YES, Dataset
+from mklvision.datasets.dataset import Labels
+from mklvision.errors import MklvisionError
+from mklvision.evaluation.metrics import Interval, TagQuality, mean_interval, share, tag_quality
+from mklvision.hierarchy import lineage, match_tags
+from mklvision.progress import Progress
+from mklvision.tagger.annotation import score_pictures
+from mklvision.tagger.collection import Collection, Skipped
+from mklvision.tagger.decisions import REVIEW
+from mklvision.tagger.exclusion import are_classes
+from mklvision.tagger.model import Model, Outputs
+from mklvision.views.extraction import Described
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    pictures: int
+    map: float
+    """The mean of `ap` over the tags that have examples."""
+    ap_method: str
+    accuracy: float | None
+    """Where every picture has exactly one tag: how often the likeliest tag is that one."""
+    tags: dict[str, TagQuality]
+    skipped: list[Skipped]
+    map_interval: Interval
+    accuracy_interval: Interval | None
+    precision: float | None
+    """Of every yes, over all tags. So are the recalls."""
+    precision_interval: Interval | None
+    recall: float | None
+    recall_interval: Interval | None
+    recall_with_review: float | None
+    to_review: float
+    """The share of pictures that have a tag to review."""
+    unfamiliar: int
+    trained_on: int
+    """How many of the pictures the model learned from. With any, the figures are too good."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a model says about labelled pictures. Arrays have a row for each, and its tags."""
+
+    scores: Floats
+    distant: Bools
+    labels: Labels
+    truth: Floats
+    """1 or 0; for a presumed no, the chance that it is wrong."""
+    groups: Ints
+    paths: tuple[Path, ...] = ()
+    ap_method: str = "steps"
+    skipped: tuple[Skipped, ...] = ()
+    unfamiliar: int = 0
+    trained_on: int = 0
+
+    @classmethod
+    def held_out(cls, model: Model) -> Self:
+        """Return the training pictures, each scored by a machine that did not see it."""
+        scores = model.learned.held_out.astype(np.float64)
+        return cls(scores, model.distant, model.presumed_labels, model.truth, model.groups)
+
+    @classmethod
+    def run(cls, model: Model, dataset: Dataset, cache: Cache, progress: Progress) -> Self:
+        if not (matches := match_tags(dataset.tags, model.tags)):
+            raise MklvisionError(
+                f"The data has none of the model's tags: it has {', '.join(dataset.tags[:5])}, and "
+                f"the model has {', '.join(model.tags[:5])}. Name the tags as in training."
+            )
+        if strangers := [tag for tag in dataset.tags if tag not in matches]:
+            more = f" and {len(strangers) - 10} more" if strangers[10:] else ""
+            logger.warning(
+                f"Not scored, as the model lacks them: {', '.join(strangers[:10])}{more}."
+            )
+        collection, outputs = score_collection(
+            model, Collection.of(dataset, cache, progress), cache, progress
+        )
+        if seen := len(set(collection.digests) & set(model.digests)):
+            logger.warning(
+                f"The model was trained on {seen} of these {len(collection.digests)} pictures, so "
+                "the figures are too good. Evaluate on other pictures."
+            )
+        labels = collection.dataset.labels_for(model.tags)
+        if not (labels == YES).any():
+            raise MklvisionError(
+                "No picture here has any of the model's tags. Choose a labelled split."
+            )
+        names = collection.dataset.groups or [""] * len(labels)
+        keys = [name or digest for name, digest in zip(names, collection.digests, strict=True)]
+        return cls(
+            outputs.scores, outputs.distant, labels, (labels == YES).astype(np.float64),
+            np.unique(keys, return_inverse=True)[1], tuple(collection.paths), dataset.ap_method,
+            tuple(collection.skipped), int(outputs.unfamiliar.sum()), seen,
+        )  # fmt: skip
+
+
+def score_collection(
+    model: Model, collection: Collection, cache: Cache, progress: Progress
+) -> tuple[Collection, Outputs]:
+    """Return the readable pictures, and their outputs."""
+    parts = []
+
+    def results() -> Iterator[Described]:
+        for batch, outputs in score_pictures(model, collection.paths, cache):
+            parts.append(outputs._replace(sketches=outputs.sketches[:, :0].copy()))
+            yield from batch
+
+    described = list(progress(results(), "Scoring pictures", len(collection.digests)))
+    return collection.without_unreadable(described), Outputs.joined(parts)
+
+
+def measure(model: Model, trial: Trial) -> Evaluation:
+    labels, groups = trial.labels, trial.groups
+    probabilities = model.probabilities(trial.scores)
+    decisions = model.policy.decide(probabilities, trial.distant)
+    tags = {
+        tag: tag_quality(
+            trial.scores[:, t],
+            decisions[:, t],
+            labels[:, t],
+            trial.truth[:, t],
+            groups,
+            trial.ap_method,
+        )
+        for t, tag in enumerate(model.tags)
+    }
+    aps = [q.ap for q in tags.values() if q.ap is not None]
+    intervals = [q.ap_interval for q in tags.values() if q.ap_interval is not None]
+    positive, said_yes = labels == YES, (decisions == YES) & (labels != UNKNOWN)
+    pairs = groups[:, None] * len(tags) + np.arange(len(tags))
+    right = likeliest_is_right(model.tags, probabilities, labels)
+    accuracy = (None, None) if right is None else share(right, groups)
+    return Evaluation(
+        len(labels), float(np.mean(aps)), trial.ap_method, accuracy[0], tags, list(trial.skipped),
+        mean_interval(aps, intervals), accuracy[1],
+        *share(trial.truth[said_yes], pairs[said_yes]),
+        *share(said_yes[positive], pairs[positive]),
+        float((decisions != NO)[positive].mean()), float((decisions == REVIEW).any(axis=1).mean()),
+        trial.unfamiliar, trial.trained_on,
+    )  # fmt: skip
+
+
+def likeliest_is_right(tags: list[str], probabilities: Floats, labels: Labels) -> Bools | None:
+    """For each picture, if all have exactly one tag. A parent yields to its children."""
+    if not are_classes(labels, tags, 1.0):
+        return None
+    leaves = np.setdiff1d(np.arange(len(tags)), [parent for _, parent in lineage(tags)])
+    if not (labels[:, leaves] == YES).any(axis=1).all():
+        return None
+    likeliest = leaves[probabilities[:, leaves].argmax(axis=1)]
+    return np.asarray(labels[np.arange(len(labels)), likeliest] == YES)
+
+
+def earlier_quality(
+    old: Model, new: Model, added: Collection, cache: Cache, progress: Progress
+) -> Evaluation:
+    """Measure the model that `new` grew from, on the pictures and labels that `new` is measured on."""
+    rows = {digest: row for row, digest in enumerate(old.digests)}
+    scores, distant = old.learned.held_out.astype(np.float64), old.distant
+    if fresh := [row for row, digest in enumerate(added.digests) if digest not in rows]:
+        scored, outputs = score_collection(old, added.take(fresh), cache, progress)
+        rows |= {digest: len(scores) + i for i, digest in enumerate(scored.digests)}
+        scores, distant = np.vstack([scores, outputs.scores]), np.vstack([distant, outputs.distant])
+    order, trial = [rows[digest] for digest in new.digests], Trial.held_out(new)
+    known = np.array([tag in new.tags for tag in old.tags])
+    columns = [new.tags.index(tag) if tag in new.tags else 0 for tag in old.tags]
+    labels, truth = trial.labels[:, columns] * known, trial.truth[:, columns]
+    return measure(old, Trial(scores[order], distant[order], labels, truth, trial.groups))

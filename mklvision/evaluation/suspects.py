@@ -1,0 +1,36 @@
+"""The training labels that are most likely wrong."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mklvision.datasets import NO, UNKNOWN, YES
+from mklvision.tagger.model import Model
+
+_LEAST_DOUBT = 0.8
+
+
+class Suspect(NamedTuple):
+    digest: str
+    tag: str
+    label: int
+    """YES or NO as a person gave it, or UNKNOWN for a tag that seems to be missing."""
+    probability: float
+    """Of the tag, from a machine that did not see the picture."""
+
+
+def suspect_labels(model: Model, count: int) -> list[Suspect]:
+    """Return the labels that the held-out scores contradict most, worst first."""
+    probabilities, labels = model.probabilities(model.learned.held_out), model.presumed_labels
+    doubts = np.where(labels == YES, 1 - probabilities, probabilities) * (labels != UNKNOWN)
+    doubts *= (labels == NO).any(axis=0)
+    # Where most tags were never written down, a missing one is no mistake.
+    doubts *= np.where(labels != model.labels, model.learned.coverage, 1)
+    worst = np.unravel_index(np.argsort(-doubts, axis=None, kind="stable")[:count], doubts.shape)
+    return [
+        Suspect(
+            model.digests[i], model.tags[t], int(model.labels[i, t]), float(probabilities[i, t])
+        )
+        for i, t in zip(*worst, strict=True)
+        if doubts[i, t] >= _LEAST_DOUBT
+    ]

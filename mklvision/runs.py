@@ -1,0 +1,163 @@
+"""The record of the rows that each run wrote. It shows later what the file's owner has changed."""
+
+import hashlib
+import logging
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from mklvision.records import RecordsUnavailable, open_records, place_key
+
+if TYPE_CHECKING:
+    from mklvision.tagger.annotation import Annotation
+
+logger = logging.getLogger(__name__)
+
+BY_TAG, BY_PICTURE = "tags", "pictures"
+KEPT_RUNS = 20
+"""For each output file, and for the standard output of each working folder."""
+
+_ROUNDING = 0.0051  # a spreadsheet may save a probability with two decimals
+_BATCH = 1024
+
+
+class Written(NamedTuple):
+    probability: float
+    decision: str
+
+
+class Run(NamedTuple):
+    folder: Path
+    """Relative paths start here."""
+    rows: dict[tuple[str, str], Written]
+    """The yes and review rows, by (path, tag)."""
+    digests: dict[str, str]
+    """By path."""
+
+
+def recorded(
+    annotations: Iterable["Annotation"], destination: Path | None, form: str
+) -> Iterator["Annotation"]:
+    """Pass annotations through, and record them. Without records, tagging still goes on."""
+    rest = iter(annotations)
+    try:
+        yield from _recording(rest, destination, form)
+    except RecordsUnavailable as error:
+        logger.warning(f"{error} Until then, rows that you delete cannot be learned from.")
+        yield from rest
+
+
+def _recording(
+    annotations: Iterator["Annotation"], destination: Path | None, form: str
+) -> Iterator["Annotation"]:
+    place = place_key(destination) if destination else b"stdout in " + os.fsencode(Path.cwd())
+    content, size = hashlib.sha256(os.fsencode(Path.cwd()) + form.encode()), 0
+    rows: list[tuple[object, ...]] = []
+    with open_records(writing=True) as records:
+        with records:
+            run = records.execute(
+                "INSERT INTO runs (destination, folder, form) VALUES (?, ?, ?)",
+                [place, os.fsencode(Path.cwd()), form],
+            ).lastrowid
+
+        def flush() -> None:
+            with records:  # briefly, so that other runs can write too
+                records.executemany("REPLACE INTO written VALUES (?, ?, ?, ?, ?, ?)", rows)
+            rows.clear()
+
+        for a in annotations:
+            yield a
+            if a.path is not None and a.error is None:
+                path = str(a.path).encode(errors="backslashreplace").decode()
+                said = [(t, a.probabilities[t], d) for t, d in a.decisions.items() if d != "no"]
+                # A picture with no such row gets an empty one, for tags that the owner adds to it.
+                rows += [(run, path, *row, a.digest) for row in said or [("", 0.0, "no")]]
+                content.update(repr((path, said, a.digest)).encode())
+                size += len(said)
+            if len(rows) >= _BATCH:
+                flush()
+        flush()
+        _finish(records, run, place, size, content.hexdigest())
+
+
+def _finish(
+    records: sqlite3.Connection, run: int | None, place: bytes, size: int, content: str
+) -> None:
+    with records:
+        records.execute("DELETE FROM runs WHERE destination = ? AND content = ?", [place, content])
+        records.execute("UPDATE runs SET size = ?, content = ? WHERE id = ?", [size, content, run])
+        records.execute(
+            "DELETE FROM runs WHERE id IN "
+            "(SELECT id FROM runs WHERE destination = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
+            [place, KEPT_RUNS],
+        )
+
+
+def seal(path: Path) -> None:
+    """Note what the file that the last run wrote looks like."""
+    with suppress(RecordsUnavailable), open_records() as records, records:
+        records.execute(
+            "UPDATE runs SET checksum = ? WHERE id = (SELECT max(id) FROM runs WHERE destination = ?)",
+            [_checksum(path) if path.is_file() else None, place_key(path)],
+        )
+
+
+def was_edited(path: Path) -> bool:
+    """Tell whether a run wrote to this place, and the file is now another."""
+    with suppress(RecordsUnavailable), open_records() as records:
+        query = "SELECT checksum FROM runs WHERE destination = ? AND checksum NOT NULL"
+        sealed = [checksum for (checksum,) in records.execute(query, [place_key(path)])]
+        return bool(sealed) and _checksum(path) not in sealed
+    return False
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def find_run(file: Path, form: str, rows: Mapping[tuple[str, str], float | None]) -> Run | None:
+    """Return the run that a file came from, though it was edited, renamed or converted.
+
+    `rows` holds the probability of each (path, tag) in the file, if it has one.
+    """
+    with open_records() as records:
+        query = "SELECT id, destination, folder, size FROM runs WHERE form = ? AND size NOT NULL"
+        runs = {run: details for run, *details in records.execute(query, [form])}
+        votes, exact = Counter[int](), Counter[int]()
+        for path in {path for path, _ in rows}:
+            query = "SELECT run, tag, probability FROM written WHERE path = ?"
+            for run, tag, probability in records.execute(query, [path]):
+                given = rows.get((path, tag), -1.0)
+                if run in runs and (given is None or abs(given - probability) < _ROUNDING):
+                    votes[run] += 1
+                    exact[run] += given is not None and abs(given - probability) < 1e-6
+        here = place_key(file)
+        if not votes:  # every row may have been changed or deleted
+            votes.update({run: 0 for run in runs if runs[run][0] == here and runs[run][2] <= 20})
+        if not votes:
+            return None
+
+        def fit(run: int) -> tuple[int, ...]:
+            """Of two runs that both have the file's rows, the smaller assumes fewer removals."""
+            destination, _, size = runs[run]
+            return (
+                votes[run],
+                exact[run],
+                destination == here,
+                0 if destination == here else -size,
+                run,
+            )
+
+        best = max(votes, key=fit)
+        found = Run(Path(os.fsdecode(runs[best][1])), {}, {})
+        query = "SELECT path, tag, probability, decision, digest FROM written WHERE run = ?"
+        for path, tag, probability, decision, digest in records.execute(query, [best]):
+            found.digests[path] = digest
+            if decision != "no":
+                found.rows[path, tag] = Written(probability, decision)
+        return found

@@ -1,0 +1,1 @@
+"""Finding pictures by tag or by example."""

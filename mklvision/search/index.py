@@ -1,0 +1,180 @@
+"""A collection as a model sees it, to be searched."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from mklkernels.arrays import Floats, Ints
+from mklvision.cache import Cache
+from mklvision.datasets.assembling import pick_tags
+from mklvision.errors import MklvisionError
+from mklvision.files import PathLike
+from mklvision.folders import pictures_among, walk
+from mklvision.identity import signature
+from mklvision.progress import Progress
+from mklvision.search.stored import Entries, Store
+from mklvision.tagger.annotation import (
+    Given,
+    annotations_of,
+    expand,
+    extractor_for,
+    overrule,
+    score_pictures,
+)
+from mklvision.tagger.collection import Skipped
+from mklvision.tagger.model import Model
+from mklvision.views.extraction import Described
+
+_CANDIDATES = 300  # found by their sketches, then ranked by the kernel itself
+_RIDGE = 0.02
+
+
+class Hit(NamedTuple):
+    path: Path
+    score: float
+    """By tag, its probability. By example, the learned kernel: 1 for the picture itself."""
+    decision: str | None = None
+    """By tag only."""
+
+
+@dataclass(frozen=True)
+class Index:
+    """Holds the pictures as they were when it was made. Make one with `Tagger.index`."""
+
+    model: Model
+    _names: list[str]
+    _rows: Ints
+    """Each name's row in `_entries`, which may hold other folders' pictures too."""
+    _entries: Entries
+
+    @classmethod
+    def of(cls, model: Model, places: Iterable[PathLike], progress: Progress) -> Self:
+        """Look up the pictures in the cache, and score those that are new or changed."""
+        names, paths, signatures = _list(places)
+        with closing(Cache()) as cache:
+            store = Store(model, cache)
+            entries, known = store.load()
+            rows = np.array([known.get(path, -1) for path in paths], np.int64)
+            current = rows >= 0
+            current[current] = (entries.signatures[rows[current]] == signatures[current]).all(
+                axis=1
+            )
+            if len(stale := np.flatnonzero(~current)):
+                parts = [entries]
+
+                def results() -> Iterator[Described]:
+                    pictures = (Path(paths[i]) for i in stale)
+                    for batch in store.passing(score_pictures(model, pictures, cache)):
+                        parts.append(Entries.of(batch))
+                        yield from batch[0]
+
+                for i, result in enumerate(progress(results(), "Indexing pictures", len(stale))):
+                    current[stale[i]] = result.error is None
+                    if result.error is not None:
+                        Skipped.of(result).announce()
+                scored = stale[current[stale]]
+                rows[scored] = len(entries.paths) + np.arange(len(scored))
+                entries = Entries.joined(parts)
+        if not current.any():
+            raise MklvisionError("There is no picture to search. Name a folder with pictures.")
+        return cls(
+            model, [names[i] for i in np.flatnonzero(current).tolist()], rows[current], entries
+        )
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def with_tag(self, tag: str, top: int = 20) -> list[Hit]:
+        """Return the pictures that most likely have the tag."""
+        tag, *others = pick_tags(self.model.tags, [tag])
+        if others:
+            raise MklvisionError(f"Both {tag!r} and {others[0]!r} match. Name one in full.")
+        t, outputs = self.model.tags.index(tag), self._entries.outputs
+        best = _best(self.model.probabilities(outputs.scores[self._rows])[:, t], top)
+        rows = self._rows[best]
+        found = [
+            Described(Path(self._names[i]), self._entries.digests[self._rows[i]]) for i in best
+        ]
+        annotations = overrule(self.model, annotations_of(self.model, found, outputs.take(rows)))
+        return [Hit(a.path, a.probabilities[tag], a.decisions[tag]) for a in annotations if a.path]
+
+    def like(self, picture: Given, top: int = 20) -> list[Hit]:
+        """Return the pictures that are most like this one, by the kernel that the tags learned."""
+        if len(given := list(expand(picture))) != 1:
+            raise MklvisionError(f"{picture} is not one picture. Name one to search by.")
+        with closing(Cache()) as cache:
+            extractor = extractor_for(self.model, cache)
+            if (example := extractor.describe(given[0])).error is not None:
+                raise MklvisionError(f"{given[0]} cannot be read: {example.error}.")
+            names, views = [], [example.views]
+            for i in self._candidates(example, max(_CANDIDATES, 2 * top)):
+                row = self._rows[i]
+                found = extractor.cached(self._entries.digests[row])
+                if len(found) < len(example.views):  # the cache has dropped them since
+                    found = extractor.describe(Path(self._entries.paths[row])).views
+                if found:
+                    names.append(self._names[i])
+                    views.append(found)
+        likeness = self._likeness(views)[1:]
+        return [Hit(Path(names[i]), float(likeness[i])) for i in _best(likeness, top)]
+
+    def _candidates(self, example: Described, count: int) -> Ints:
+        """Return the pictures whose Nyström features, or else scores, are nearest the example's."""
+        model, stored = self.model, self._entries.outputs
+        own = model.apply([example.views])
+        if not (names := [name for name in model.used_views if name in model.support_rows]):
+            return _best(-((stored.scores[self._rows] - own.scores) ** 2).sum(axis=1), count)
+        K = np.zeros((len(model.anchors), len(model.anchors)))
+        for name in names:
+            rows = model.kernels[name].rows(model.support_rows[name][model.anchors])
+            K += model.shares[name] * model.kernels[name].kernel(rows, rows)
+        # Without the part that all pictures share, those that are like everything do not win.
+        K -= K.mean(axis=0)
+        K -= K.mean(axis=1, keepdims=True)
+        ridge = _RIDGE * np.trace(K) / len(K) * np.eye(len(K)) + 1e-9 * np.eye(len(K))
+        direction = np.linalg.solve(K + ridge, own.sketches[0] - own.sketches[0].mean())
+        return _best(_dots(stored.sketches, direction.astype(np.float32))[self._rows], count)
+
+    def _likeness(self, views: list[dict[str, Floats]]) -> Floats:
+        """Return the kernel between the first picture and each, as a share of its own."""
+        total = np.zeros(len(views))
+        for name in self.model.used_views:
+            view = self.model.kernels[name]
+            rows = view.rows([picture[name] for picture in views])
+            K = view.kernel(rows, rows[:1])[:, 0]
+            total += self.model.shares[name] * K
+        return np.asarray(total / max(total[0], 1e-12))
+
+
+def _dots(halves: Floats, direction: Floats) -> Floats:
+    blocks = np.array_split(halves, len(halves) // 1024 + 1)
+    return np.concatenate([block.astype(np.float32) @ direction for block in blocks])
+
+
+def _best(values: Floats, count: int) -> Ints:
+    if count < 1:
+        raise MklvisionError(f"top is {count}. Ask for one picture or more.")
+    return np.argsort(-values, kind="stable")[:count]
+
+
+def _list(places: Iterable[PathLike]) -> tuple[list[str], list[str], Ints]:
+    """Return each picture's path as it was named, its absolute path, and its signature."""
+    found: dict[str, tuple[str, tuple[int, int, int]]] = {}
+    for place in map(Path, places):
+        if not place.exists():
+            raise MklvisionError(f"{place} does not exist. Check the path.")
+        given, whole = str(place), str(Path.cwd() / place)
+        if not place.is_dir():
+            found[whole] = given, signature(place.stat())
+            continue
+        for entry in pictures_among(walk(whole)):
+            with suppress(OSError):  # a link that leads nowhere
+                name = given + os.sep + entry.path[len(whole) :]
+                found[entry.path] = name, signature(entry.stat())
+    signatures = np.array([marks for _, marks in found.values()], np.int64).reshape(-1, 3)
+    return [name for name, _ in found.values()], list(found), signatures

@@ -1,0 +1,101 @@
+"""How like the training pictures a picture is. A score cannot tell: it only compares the tags."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mklkernels.arrays import Bools, Floats, Ints
+from mklvision.config import Config
+from mklvision.datasets.dataset import NO, YES, Labels
+from mklvision.tagger.exclusion import are_classes
+
+_NEIGHBOURS, _TAG_NEIGHBOURS = 5, 15
+_HELD_BACK = 7  # times the share of unfamiliar pictures
+
+
+@dataclass(frozen=True)
+class Nearness:
+    """The least likeness to the support pictures that a yes needs. With no views, any will do."""
+
+    views: list[str]
+    familiar: float
+    floors: Floats
+    """For each tag, to that tag's own examples."""
+
+    @classmethod
+    def off(cls, n_tags: int) -> Self:
+        return cls([], -np.inf, np.full(n_tags, -np.inf))
+
+    @classmethod
+    def fit(
+        cls,
+        config: Config,
+        tags: Sequence[str],
+        Ks: Mapping[str, Floats],
+        labels: Labels,
+        groups: Ints,
+        support: Ints,
+    ) -> tuple[Self, Bools]:
+        """Set the limits from the pictures that `Ks` compare. Also return their `distant`."""
+        views, share = reference_views(config, list(Ks)), config.decisions.unfamiliar
+        if not views or not share:
+            return cls.off(len(tags)), np.zeros(labels.shape, bool)
+        K = np.asarray(sum(Ks[name][:, support] for name in views)) / len(views)
+        K[groups[:, None] == groups[support]] = -np.inf  # a copy is no witness
+        likeness = _mean_of_best(K, _NEIGHBOURS)
+        if not len(known := likeness[np.isfinite(likeness)]):
+            return cls.off(len(tags)), np.zeros(labels.shape, bool)
+        low, middle = np.quantile(known, [share, 0.5])
+        familiar = low - (middle - low) * min(1.0, 10 / len(known))  # few pictures show no extremes
+
+        floors = np.full(len(tags), -np.inf)
+        # Taught only classes, a model has never seen a picture with none of them, and will put one
+        # in the least unlike class. Only the network's summary was found to tell those apart.
+        if are_classes(labels, tags, 0.9) and config.views[views[0]].pooling == "summary":
+            to_tags = _to_tags(K, labels[support])
+            usable = np.isfinite(to_tags)
+            examples, others = (labels == YES) & usable, (labels == NO) & usable
+            held_back = min(_HELD_BACK * share, 0.5)
+            for t in np.flatnonzero(examples.any(axis=0) & others.any(axis=0)):
+                floors[t] = min(
+                    np.quantile(to_tags[examples], held_back),
+                    np.quantile(to_tags[examples[:, t], t], 2 * held_back),  # a varied tag
+                    np.quantile(to_tags[others[:, t], t], 0.99),  # one that stands well apart
+                )
+        nearness = cls(views, float(familiar), floors)
+        distant = nearness.judge(K, labels[support])[1]
+        return nearness, distant & np.isfinite(likeness)[:, None]
+
+    def judge(self, K: Floats, support_labels: Labels) -> tuple[Bools, Bools]:
+        """Return which pictures are unfamiliar, and for each tag which are too distant for a yes.
+
+        `K` is the mean kernel of `views`, shape (n_pictures, n_support).
+        """
+        unfamiliar = _mean_of_best(K, _NEIGHBOURS) < self.familiar
+        distant = np.repeat(unfamiliar[:, None], len(self.floors), axis=1)
+        if np.isfinite(self.floors).any():
+            distant |= _to_tags(K, support_labels) < self.floors
+        return unfamiliar, distant
+
+
+def reference_views(config: Config, names: Sequence[str]) -> list[str]:
+    """Return the views that best tell what is foreign. Visual words know only their own world."""
+    stored = [name for name in names if config.views[name].kernel != "linear"]
+    wordless = [name for name in stored if not config.views[name].vocabulary]
+    return [n for n in wordless if config.views[n].pooling == "summary"] or wordless or stored
+
+
+def _to_tags(K: Floats, labels: Labels) -> Floats:
+    counts = np.clip((labels == YES).sum(axis=0) // 2, 1, _TAG_NEIGHBOURS)
+    columns = zip((labels == YES).T, counts, strict=True)
+    return np.column_stack([_mean_of_best(K[:, examples], count) for examples, count in columns])
+
+
+def _mean_of_best(K: Floats, count: int) -> Floats:
+    """Return the mean of each row's highest finite values, or -inf if it has none."""
+    best = np.sort(K, axis=1)[:, -count:]
+    finite = np.isfinite(best)
+    sums = np.where(finite, best, 0).sum(axis=1)
+    return np.where(finite.any(axis=1), sums / np.maximum(finite.sum(axis=1), 1), -np.inf)

@@ -1,0 +1,1 @@
+"""Photo keywords: reading them, adding ours to sidecars, and taking those out again."""
