@@ -91,7 +91,7 @@ class DecisionSettings(_Section):
     yes: float | None = Field(default=None, ge=0, le=1)
     review: float | None = Field(default=None, ge=0, le=1)
     exclusive: bool | None = None
-    unfamiliar: float = Field(default=0.02, ge=0, le=0.2)
+    unfamiliar: float = Field(default=0.005, ge=0, le=0.1)
 
 
 class Config(_Section):

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from mklvision.raw import RAW_SUFFIXES, is_raw
 logger = logging.getLogger(__name__)
 
 _SUFFIXES = (*(suffix for suffixes in FORMATS.values() for suffix in suffixes), *RAW_SUFFIXES)
-_FROM_CAMERAS = FORMATS["JPEG"] + FORMATS["HEIF"]
+_FROM_CAMERAS = (".jpg", ".jpeg", ".heic", ".hif")
 _LITTER = {
     *("@eadir", "@recycle", "#recycle", "#snapshot", "__macosx", "$recycle.bin"),
     *("system volume information", "thumbs.db", "desktop.ini"),
@@ -31,15 +30,6 @@ def is_picture(name: str) -> bool:
 
 def stem(name: str) -> str:
     return name.rpartition(".")[0]
-
-
-def twins(names: Iterable[str]) -> dict[str, str]:
-    """For each RAW file that has the camera's JPEG or HEIC of the same shot, return that name."""
-    names = list(names)
-    if not (raws := [name for name in names if is_raw(name)]):
-        return {}
-    developed = {stem(n).lower(): n for n in names if n.lower().endswith(_FROM_CAMERAS)}
-    return {raw: developed[key] for raw in raws if (key := stem(raw).lower()) in developed}
 
 
 def walk(folder: str, _above: tuple[Path, ...] = ()) -> Iterator[os.DirEntry[str]]:
@@ -64,10 +54,9 @@ def walk(folder: str, _above: tuple[Path, ...] = ()) -> Iterator[os.DirEntry[str
 
 def pictures_among(files: Iterable[os.DirEntry[str]]) -> Iterator[os.DirEntry[str]]:
     """Yield a file for each picture of a walk: the JPEG stands for the RAW of the same shot."""
-    for _, run in groupby(files, key=lambda entry: entry.path[: -len(entry.name)]):
-        entries = [entry for entry in run if is_picture(entry.name)]
-        doubles = twins(entry.name for entry in entries)
-        yield from (entry for entry in entries if entry.name not in doubles)
+    for file in files:
+        if is_picture(file.name) and (not is_raw(file.name) or developed(Path(file)) == Path(file)):
+            yield file
 
 
 def find_pictures(folder: Path) -> Iterator[Path]:
@@ -75,6 +64,6 @@ def find_pictures(folder: Path) -> Iterator[Path]:
 
 
 def developed(path: Path) -> Path:
-    """Return the file that stands for this one's shot."""
+    """Return the file that stands for this one's shot: for a RAW file, the camera's JPEG or HEIC."""
     endings = [*_FROM_CAMERAS, *map(str.upper, _FROM_CAMERAS)] if is_raw(path.name) else []
     return next(filter(Path.is_file, map(path.with_suffix, endings)), path)

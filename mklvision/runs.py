@@ -37,6 +37,8 @@ class Run(NamedTuple):
     """The yes and review rows, by (path, tag)."""
     digests: dict[str, str]
     """By path."""
+    verdicts: dict[tuple[str, str], int]
+    """The corrections of its pictures that are on record, by (path, tag)."""
 
 
 def recorded(
@@ -154,10 +156,12 @@ def find_run(file: Path, form: str, rows: Mapping[tuple[str, str], float | None]
             )
 
         best = max(votes, key=fit)
-        found = Run(Path(os.fsdecode(runs[best][1])), {}, {})
+        found = Run(Path(os.fsdecode(runs[best][1])), {}, {}, {})
         query = "SELECT path, tag, probability, decision, digest FROM written WHERE run = ?"
         for path, tag, probability, decision, digest in records.execute(query, [best]):
             found.digests[path] = digest
             if decision != "no":
                 found.rows[path, tag] = Written(probability, decision)
+        query = "SELECT path, v.tag, label FROM written JOIN verdicts v USING (digest) WHERE run = ?"
+        found.verdicts.update({(p, tag): label for p, tag, label in records.execute(query, [best])})
         return found

@@ -92,3 +92,16 @@ def tiny_network(tmp_path_factory):
     }
     (folder / "config.json").write_text(json.dumps(layout))
     return folder
+
+
+@pytest.fixture
+def empty_records(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("MKLVISION_DATA", str(folder := tmp_path_factory.mktemp("records")))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tagger(model_file):
+    from mklvision import Tagger
+
+    return Tagger.load(model_file)

@@ -1,6 +1,10 @@
 """Small seeded inputs that several test modules use."""
 
+import re
+from xml.sax.saxutils import escape
+
 import numpy as np
+import tifffile
 from PIL import Image
 from sklearn.metrics.pairwise import linear_kernel, rbf_kernel
 
@@ -37,11 +41,49 @@ def write_tag_folders(root, count, seed=0):
     return root
 
 
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    return root
+
+
+def xmp(**fields):
+    """Return a sidecar with lists such as subject=["dog"]."""
+    prefixes = {"subject": "dc", "hierarchicalSubject": "lr", "TagsList": "digiKam"}
+    lists = "".join(
+        f"<{prefixes[name]}:{name}><rdf:Bag>"
+        + "".join(f"<rdf:li>{escape(value)}</rdf:li>" for value in values)
+        + f"</rdf:Bag></{prefixes[name]}:{name}>"
+        for name, values in fields.items()
+    )
+    return f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
+<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+<rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/"
+  xmlns:lr="http://ns.adobe.com/lightroom/1.0/" xmlns:digiKam="http://www.digikam.org/ns/1.0/"
+  xmlns:darktable="http://darktable.sf.net/" darktable:history_end="1">
+<darktable:history><rdf:Seq><rdf:li darktable:operation="crop"/></rdf:Seq></darktable:history>
+{lists}</rdf:Description></rdf:RDF></x:xmpmeta>""".encode()
+
+
+def write_dng(path, preview=None, orientation=1):
+    """Write a RAW file whose sensor saw grey, and perhaps a preview of something else."""
+    tags = [(50706, "B", 4, (1, 4, 0, 0)), (50708, "s", 0, "Test"), (274, "H", 1, orientation)]
+    sensor = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2)), (50717, "I", 1, 4095)]
+    with tifffile.TiffWriter(path) as file:
+        if preview is not None:
+            file.write(np.asarray(preview), subfiletype=1, subifds=1, extratags=tags, metadata=None)
+        data = np.full((600, 800), 900, np.uint16)
+        file.write(data, photometric="cfa", extratags=tags + sensor, metadata=None)
+
+
 def write_voc(root, lines_by_file):
     (root / "ImageSets" / "Main").mkdir(parents=True)
     (root / "JPEGImages").mkdir()
     for name, text in lines_by_file.items():
         (root / "ImageSets" / "Main" / name).write_bytes(text.encode())
+        for picture in re.findall(r"(\w+)[\s,]+[-+\w]+", text):
+            (root / "JPEGImages" / f"{picture}.jpg").touch()
     return root
 
 

@@ -65,6 +65,11 @@ def read_corrections(table: Table, options: Reading) -> Findings | None:
     if run is not None:
         for path, tag in _removed(table, rows, run, form, options):
             findings.entry(path, "a deleted row").say(tag, NO)
+        # What the owner corrected in an earlier file was written into this one, and is still theirs.
+        for (path, tag), label in run.verdicts.items():
+            entry = findings.entry(path, "an earlier correction")
+            if entry.labels.get(tag, BY_MODEL) == BY_MODEL:
+                entry.say(tag, label)
     for entry in findings.entries:
         entry.digest = run.digests.get(entry.name, "") if run else ""
         file = (run.folder if run else Path()) / entry.name

@@ -17,6 +17,7 @@ WORDS = {YES: "yes", REVIEW: "review", NO: "no"}
 _LEAST_YES = 0.5  # a tag's good pictures do not excuse one that is more likely wrong
 _MOST_DOUBT = 1 / 3  # from here a picture is reviewed, even if the recall could do without it
 _LEAST_REVIEW = 0.01
+_LEAST_SHOWN = 0.4
 _PRIOR = 20  # the sigmoid's own estimate counts as this many held-out pictures
 
 
@@ -44,6 +45,7 @@ class Policy:
         labels: Labels,
         truth: Floats,
         exclusive: Bools,
+        coverage: Floats,
     ) -> Self:
         """Fit to held-out `probabilities`. `truth` is 1 or 0, or between for a label in doubt."""
         goals = {own: settings.tags[n] for n, own in match_tags(settings.tags, tags).items()}
@@ -56,7 +58,9 @@ class Policy:
             if settings.yes is not None and precision is None:
                 yes[t] = settings.yes
             elif (labels[:, t] == NO).any():  # with examples alone, nothing shows a precision
-                yes[t] = _yes_threshold(p, z, precision or settings.precision)
+                # The fewer of a tag's pictures are labelled, the less the labels show its errors.
+                errors = (1 - (precision or settings.precision)) * max(coverage[t], _LEAST_SHOWN)
+                yes[t] = _yes_threshold(p, z, 1 - errors)
             if settings.review is not None and recall is None:
                 review[t] = settings.review
             elif recall is not None:

@@ -133,7 +133,7 @@ class Model:
         held_out = self.probabilities(self.learned.held_out)
         return Policy.fit(
             self.config.decisions, self.tags, held_out, self.presumed_labels, self.truth,
-            self.learned.exclusive,
+            self.learned.exclusive, self.learned.coverage,
         )  # fmt: skip
 
     @property

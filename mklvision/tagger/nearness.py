@@ -10,9 +10,13 @@ from mklkernels.arrays import Bools, Floats, Ints
 from mklvision.config import Config
 from mklvision.datasets.dataset import NO, YES, Labels
 from mklvision.tagger.exclusion import are_classes
+from mklvision.tagger.kernels import ViewKernel
 
 _NEIGHBOURS, _TAG_NEIGHBOURS = 5, 15
-_HELD_BACK = 7  # times the share of unfamiliar pictures
+# Among classes, as multiples of `decisions.unfamiliar`: the share of held-out pictures that is
+# unfamiliar, that is held back from a yes, and that is held back of any one tag.
+_UNFAMILIAR, _HELD_BACK, _HELD_BACK_OF_ONE = 4, 40, 120
+_APART = 4  # standard deviations above the other tags' pictures are always near enough
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Nearness:
         cls,
         config: Config,
         tags: Sequence[str],
+        kernels: Mapping[str, ViewKernel],
         Ks: Mapping[str, Floats],
         labels: Labels,
         groups: Ints,
@@ -47,22 +52,28 @@ class Nearness:
         likeness = _mean_of_best(K, _NEIGHBOURS)
         if not len(known := likeness[np.isfinite(likeness)]):
             return cls.off(len(tags)), np.zeros(labels.shape, bool)
-        low, middle = np.quantile(known, [share, 0.5])
+        classes = are_classes(labels, tags, 0.9)
+        low, middle = np.quantile(known, [min(share * (_UNFAMILIAR if classes else 1), 0.5), 0.5])
         familiar = low - (middle - low) * min(1.0, 10 / len(known))  # few pictures show no extremes
 
         floors = np.full(len(tags), -np.inf)
         # Taught only classes, a model has never seen a picture with none of them, and will put one
         # in the least unlike class. Only the network's summary was found to tell those apart.
-        if are_classes(labels, tags, 0.9) and config.views[views[0]].pooling == "summary":
+        if classes and config.views[views[0]].pooling == "summary":
             to_tags = _to_tags(K, labels[support])
             usable = np.isfinite(to_tags)
             examples, others = (labels == YES) & usable, (labels == NO) & usable
-            held_back = min(_HELD_BACK * share, 0.5)
+            # Pictures from one narrow world, such as steel, need less: `familiar` guards them well.
+            breadth = 1 - np.vecdot(kernels[views[0]].centre, kernels[views[0]].centre)
+            of_all, of_one = np.minimum(
+                share * breadth**2 * np.array([_HELD_BACK, _HELD_BACK_OF_ONE]), 0.6
+            )
             for t in np.flatnonzero(examples.any(axis=0) & others.any(axis=0)):
+                rest = to_tags[others[:, t], t]
                 floors[t] = min(
-                    np.quantile(to_tags[examples], held_back),
-                    np.quantile(to_tags[examples[:, t], t], 2 * held_back),  # a varied tag
-                    np.quantile(to_tags[others[:, t], t], 0.99),  # one that stands well apart
+                    np.quantile(to_tags[examples], of_all),
+                    np.quantile(to_tags[examples[:, t], t], of_one),  # a varied tag
+                    rest.mean() + _APART * rest.std(),  # one that stands well apart
                 )
         nearness = cls(views, float(familiar), floors)
         distant = nearness.judge(K, labels[support])[1]

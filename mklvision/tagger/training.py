@@ -51,7 +51,9 @@ def train(prepared: Prepared, progress: Progress) -> Model:
     weighted = [] if examples_only else used_views(list(basis.kernels), learned.weights)
     Ks = {name: K for name, K in zip(basis.kernels, basis.Ks, strict=True) if name in weighted}
     distant = np.zeros(labels.shape, bool)
-    nearness, distant[rows] = Nearness.fit(config, tags, Ks, labels[rows], groups[rows], used)
+    nearness, distant[rows] = Nearness.fit(
+        config, tags, basis.kernels, Ks, labels[rows], groups[rows], used
+    )
     return Model(
         config, tags, prepared.vocabularies, basis.kernels, learned, prepared.collection.digests,
         dataset.human_labels, dataset.complete, rows[used], coef, support_rows, planes, groups,

@@ -60,7 +60,7 @@ class Packet:
 
     @property
     def is_empty(self) -> bool:
-        return len(self._rdf) == 0
+        return all(map(_holds_nothing, self._rdf))
 
     def to_bytes(self) -> bytes:
         return etree.tostring(self._tree, encoding="UTF-8", xml_declaration=self._declared) + b"\n"
@@ -115,5 +115,9 @@ def _detach(element: Element, rdf: Element) -> None:
     if previous is not None:
         previous.tail = element.tail
     parent.remove(element)
-    if parent is not rdf and not len(parent) and set(parent.attrib) <= {_RDF + "about"}:
+    if parent is not rdf and _holds_nothing(parent):
         _detach(parent, rdf)
+
+
+def _holds_nothing(element: Element) -> bool:
+    return not len(element) and set(element.attrib) <= {_RDF + "about"}

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from mklvision.folders import is_litter, is_picture, stem, twins
+from mklvision.folders import developed, is_litter, is_picture, stem
 from mklvision.raw import is_raw
 
 _VERSION = re.compile(r"_\d\d(?=\.\w+$)")  # darktable's duplicates: IMG_1_01.CR2.xmp
@@ -38,12 +38,15 @@ def _shots_in(folder: Path) -> dict[str, Shot]:
     names = sorted(name for name in os.listdir(folder) if not is_litter(name))  # noqa: PTH208
     pictures = list(filter(is_picture, names))
     shots = {name: Shot([folder / name], []) for name in pictures}
-    for raw, developed in twins(pictures).items():
-        shots[raw] = shots[developed]
-        shots[raw].files.append(folder / raw)
+    by_lower_case = {name.lower(): name for name in pictures}
+    for raw in filter(is_raw, pictures):
+        twin = by_lower_case[developed(folder / raw).name.lower()]
+        if not is_raw(twin):
+            shots[raw] = shots[twin]
+            shots[raw].files.append(folder / raw)
     # `photo.xmp` goes to the RAW file if there is one, as Lightroom means it.
-    owners = {stem(name).lower(): name for name in sorted(pictures[::-1], key=is_raw)}
-    owners |= {name.lower(): name for name in pictures}
+    owners = {stem(name).lower(): name for name in [*reversed(pictures), *filter(is_raw, pictures)]}
+    owners |= by_lower_case
     for name in names:
         if name.lower().endswith(".xmp"):
             key = stem(name).lower()

@@ -52,6 +52,37 @@ def test_train_evaluate_annotate(run, folders, small_config, tmp_path):
     ]
 
 
+def test_a_collection_from_a_table_to_sidecars(run, small_config, tmp_path):
+    photos, model = write_tag_folders(tmp_path / "photos", 10, seed=50), tmp_path / "m.mklv"
+    rows = [f"{tag}{i:02}.jpg;{tag.upper() if i == 2 else tag}\n" for tag in TAGS for i in range(7)]
+    (tmp_path / "labels.csv").write_text("My tags\n\nFile;Tags\n" + "".join(rows) + "x.jpg;red")
+    data = tmp_path / "labels.csv", "--images", photos
+    found = json.loads(run("inspect", *data, "--json").out)
+    assert found["tags"] == {"dots": 7, "red": 8, "stripes": 7}
+    assert "row 25: x.jpg" in run("inspect", *data).out
+    assert (
+        "row 25: there is no picture x.jpg"
+        in run("train", *data, "-o", model, "--config", small_config).err
+    )
+
+    (photos / "broken.jpg").write_text("text")
+    table = list(
+        csv.DictReader(io.StringIO(run("annotate", model, photos, "--per-picture", "--xmp").out))
+    )
+    assert len(table) == 31 and table[0]["status"] == "unreadable" and table[1]["tags"] == "dots"
+    assert len(list(photos.rglob("*.xmp"))) == sum(bool(row["tags"]) for row in table) > 25
+    run("undo", photos)
+    assert not list(photos.rglob("*.xmp"))
+
+    hits = run(
+        "search", model, photos, "--like", photos / "red/red08.jpg", "-n", 5
+    ).out.splitlines()
+    assert hits[1].endswith("red08.jpg,1.000000") and all("red0" in hit for hit in hits[1:])
+    assert "→" in run("train", photos, "--from", model, "-o", model, "--precision", "red=99%").out
+    assert Tagger.load(model).model.config.decisions.tags["red"].precision == 0.99
+    assert "ms a picture" in run("prune", model, photos, "-o", tmp_path / "small.mklv").out
+
+
 def test_an_unreadable_picture_is_listed_and_the_rest_is_tagged(run, model_file, folders, tmp_path):
     shutil.copy(folders / "val/red/red00.jpg", tmp_path)
     (tmp_path / "bad.jpg").write_text("text")
@@ -73,6 +104,17 @@ def test_names_stay_text(run, small_config, tmp_path):
     [
         ("train EMPTY -o OUT", "holds no pictures"),
         ("train ONE -o OUT", "no tag to learn"),
+        ("train DATA -o OUT --tags read", "Did you mean red"),
+        ("train DATA -o OUT --precision 95", "such as 0.95"),
+        ("train DATA -o OUT --recall rde=0.9", "'rde', which is no tag"),
+        ("inspect BAD", "not in a format"),
+        ("search MODEL DATA", "either by --like"),
+        ("search MODEL DATA --tag blue", "no tag 'blue'"),
+        ("search MODEL DATA --like BAD", "cannot be read"),
+        ("prune MODEL ONE -o OUT", "lacks the model's tags"),
+        ("annotate MODEL DATA --xmp-for picasa", "digikam, darktable, lightroom"),
+        ("evaluate MODEL DATA --report OUT", "in .html"),
+        ("undo typo", "does not exist"),
         ("train DATA -o OUT --config BAD", "foldz is not a setting"),
         ("train DATA -o OUT --config fast", "presets are accurate, classic, default"),
         ("train DATA -o EMPTY", "is a folder"),
@@ -92,7 +134,8 @@ def test_a_failure_is_one_message_and_harms_nothing(
     names = {name: tmp_path / name for name in ("EMPTY", "ONE", "BAD")}
     names |= {"DATA": folders, "MODEL": model_file, "OUT": tmp_path / "old.csv"}
     names["EMPTY"].mkdir()
-    shutil.copytree(folders / "val/red", names["ONE"] / "red")
+    (names["ONE"] / "red").mkdir(parents=True)
+    shutil.copy(folders / "val/red/red00.jpg", names["ONE"] / "red")
     names["BAD"].write_text("training.foldz = 3")
     names["OUT"].write_text("precious")
     before = set(tmp_path.iterdir())

@@ -5,7 +5,7 @@ from mklvision.config import presets
 
 
 def test_presets():
-    assert presets() == ["accurate", "classic", "default"]
+    assert presets() == ["accurate", "classic", "default", "tiled"]
     assert [load_config(name).uses_network for name in presets()] == [True, False, True]
     assert load_config("accurate").views == load_config("Default").views
 
@@ -38,7 +38,7 @@ def test_a_file_changes_adds_and_removes(tmp_path):
         ("views.x = { source = 'sift', pooling = 'words' }", "views.x.vocabulary"),
         ("extends = 'fancy'", "no preset or file 'fancy'"),
         ("extends = 'own.toml'", "extends itself"),
-        ("p = ", "not TOML"),
+        ("p = ", "not valid TOML"),
     ],
 )
 def test_mistakes_are_named(tmp_path, text, message):

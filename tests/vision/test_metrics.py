@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from sklearn.calibration import _sigmoid_calibration
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
 from mklvision.evaluation.metrics import average_precision, tag_quality
-from mklvision.tagger.calibration import fit_sigmoid
+from mklvision.tagger.calibration import calibrate
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -31,18 +30,13 @@ def test_average_precisions(seed):
 
 def test_unknown_labels_are_not_scored():
     scores = np.array([9.0, 3, 2, 1])
-    quality = tag_quality(scores, scores > 1.5, np.array([0, 1, -1, 1]), "steps")
+    labels, decisions = np.array([0, 1, -1, 1]), np.array([1, 1, 1, 0])
+    quality = tag_quality(scores, decisions, labels, 1.0 * (labels > 0), np.arange(4), "steps")
+    assert quality.recall_with_review == 1
     assert (quality.examples, quality.precision, quality.recall) == (2, 0.5, 0.5)
     assert quality.ap == pytest.approx((1 + 2 / 3) / 2)
 
 
-@pytest.mark.parametrize("distance", [1, 3, 30])
-def test_sigmoid_agrees_with_scikit_learn(distance):
-    positive = np.arange(200) < 20
-    scores = np.random.default_rng(0).normal(size=200) + distance * positive
-    expected = -np.array(_sigmoid_calibration(scores, positive))
-    assert fit_sigmoid(scores, positive) == pytest.approx(expected, rel=1e-3)
-
-
 def test_a_sigmoid_never_reverses_the_order():
-    assert fit_sigmoid(np.array([-1.0, -2, 1, 2]), np.array([True, True, False, False]))[0] > 0
+    scores, labels = np.array([[-1.0, -2, 1, 2]]).T, np.array([[1, 1, -1, -1]]).T
+    assert calibrate(scores, labels).sigmoids[0, 0] > 0

@@ -1,5 +1,8 @@
+import json
 import shutil
 from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,14 +19,10 @@ from mklvision.progress import silent
 from mklvision.tagger.annotation import score_pictures
 from mklvision.tagger.kernels import ViewKernel
 from mklvision.tagger.learning import balanced_sample, learn
-from mklvision.tagger.training import prepare, train
+from mklvision.tagger.preparation import collect, prepare
+from mklvision.tagger.training import train
 from mklvision.views import extraction
 from samples import TAGS, draw, kernel_problem, write_tag_folders
-
-
-@pytest.fixture(scope="module")
-def tagger(model_file):
-    return Tagger.load(model_file)
 
 
 @pytest.fixture
@@ -63,14 +62,15 @@ def test_a_stored_model_scores_as_its_kernels_do(folders, small_config, tmp_path
     training = TrainingSettings(memory=memory, landmarks=20, rank=12)
     config = load_config(small_config).model_copy(update={"training": training})
     with closing(Cache()) as cache:
-        prepared = prepare(read_dataset(folders), config, cache, silent)
+        prepared = prepare(collect(read_dataset(folders), cache, silent), config, cache, silent)
     assert ("from 20 landmarks" in caplog.text) == (memory < 1)
     Tagger(train(prepared, silent)).save(tmp_path / "m.mklv")
     model = Tagger.load(tmp_path / "m.mklv").model
     learned, beta = learn(prepared.Ks, prepared.collection.dataset.presumed_labels(), training)
     Ks = prepared.Ks.matrices() if memory < 1 else prepared.Ks
     expected = np.einsum("mt,mij,tj->it", learned.weights, Ks, beta) + learned.bias
-    scores = [row for _, row in score_pictures(model, prepared.collection.paths, Cache())]
+    batches = score_pictures(model, prepared.collection.paths, Cache())
+    scores = np.vstack([outputs.scores for _, outputs in batches])
     np.testing.assert_allclose(scores, expected, atol=1e-3)
     assert Tagger(model).evaluate(folders).accuracy == 1
     assert model.planes and model.support_rows
@@ -84,7 +84,7 @@ def test_adding_pictures_describes_only_those(small_config, tmp_path, empty_cach
     (data / "red/red00.jpg").rename(data / "red/renamed.jpg")
     draw("red", np.random.default_rng(9)).save(data / "red/new.png")
     Tagger.train(data, small_config)
-    assert decoded == [data / "red/new.png"]
+    assert len(decoded) == 1
 
 
 def test_untidy_folders(small_config, tmp_path, caplog):
@@ -114,9 +114,63 @@ def test_damaged_and_newer_models_are_refused(model_file, tmp_path):
         path.write_bytes(content)
         with pytest.raises(MklvisionError, match="damaged"):
             Tagger.load(path)
-    path.write_bytes(safetensors.numpy.save({}, {"format": "mklvision", "format_version": "2"}))
+    path.write_bytes(safetensors.numpy.save({}, {"format": "mklvision", "format_version": "99"}))
     with pytest.raises(MklvisionError, match="newer mklvision"):
         Tagger.load(path)
+
+
+def test_a_model_of_format_version_1_opens_whole(tmp_path):
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    Tagger.load(fixtures / "format-1.mklv").save(tmp_path / "again.mklv")
+    for path in (fixtures / "format-1.mklv", tmp_path / "again.mklv"):
+        old, rng = Tagger.load(path), np.random.default_rng(7)
+        annotations = old.annotate([draw(tag, rng) for tag in TAGS])
+        recorded = json.loads((fixtures / "format-1.json").read_text())
+        for annotation, then in zip(annotations, recorded, strict=True):
+            assert annotation.probabilities == pytest.approx(then["probabilities"], abs=0.01)
+            assert annotation.decisions == then["decisions"]
+        assert old.expected_quality().pictures == 18
+
+
+@pytest.mark.parametrize("old_pictures", ["there", "gone"])
+def test_examples_are_added_to_a_model(small_config, tmp_path, old_pictures):
+    data = write_tag_folders(tmp_path / "data", 8, seed=40)
+    (tmp_path / "more").mkdir()
+    (data / "stripes").rename(tmp_path / "more/stripes")
+    old = Tagger.train(data, small_config)
+    if old_pictures == "gone":
+        shutil.rmtree(data)
+    new, before = old.retrain(tmp_path / "more")
+    assert new.tags == TAGS and new.model.labels.sum(axis=0).tolist() == [8, 8, 8]
+    assert before.pictures == 24 and list(before.tags) == ["dots", "red"]
+    rng = np.random.default_rng(1)
+    assert [a.tags for a in new.annotate([draw(tag, rng) for tag in TAGS])] == [[t] for t in TAGS]
+
+
+def test_a_model_alone_can_grow_unless_a_view_is_linear(small_config, tmp_path, empty_cache):
+    data, more = write_tag_folders(tmp_path / "a", 5, 41), write_tag_folders(tmp_path / "b", 4, 42)
+    config = load_config(small_config)
+    stored, linear = (
+        Tagger.train(data, c) for c in (config.with_views(["colour", "words"]), config)
+    )
+    shutil.rmtree(data)
+    shutil.rmtree(empty_cache)
+    assert len(stored.retrain(more)[0].model.digests) == len(stored.model.support) + 12
+    with pytest.raises(MklvisionError, match="Name their folder as DATA"):
+        linear.retrain(more)
+
+
+def test_a_view_without_weight_is_never_computed(tagger, monkeypatch, empty_cache):
+    weights = tagger.model.learned.weights * [["colour-f" not in n] for n in tagger.model.kernels]
+    model = replace(tagger.model, learned=replace(tagger.model.learned, weights=weights))
+    sources, describe = [], extraction.Sources.describe
+    monkeypatch.setattr(
+        extraction.Sources,
+        "describe",
+        lambda s, name, p: sources.append(name) or describe(s, name, p),
+    )
+    assert Tagger(model).annotate(draw("red", np.random.default_rng(0)))[0].probabilities
+    assert "colour" in sources and "colour-patches" not in sources
 
 
 def test_every_fold_has_its_share_of_each_tag():

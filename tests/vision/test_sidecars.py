@@ -1,0 +1,184 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from lxml import etree
+from PIL import Image
+
+from mklvision import Annotation, inspect_data, undo_sidecars, write_sidecars
+from mklvision.identity import content_hash
+from samples import write_dng, write_tag_folders, xmp
+
+pytestmark = pytest.mark.usefixtures("empty_records")
+
+FIELDS = ("XMP-dc:Subject", "XMP-lr:HierarchicalSubject", "XMP-digiKam:TagsList")
+OLD = xmp(subject=["Folk", "darktable", "raw"], hierarchicalSubject=["Folk", "darktable|raw"])
+
+
+@pytest.fixture
+def exiftool():
+    if not shutil.which("exiftool"):
+        pytest.skip("needs exiftool")
+
+    def read(path):
+        command = ["exiftool", "-j", "-G1", "-struct", "-XMP:all", path]
+        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)[0]
+
+    return read
+
+
+@pytest.fixture
+def photo(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "photos").mkdir()
+    Image.new("RGB", (8, 8), "red").save(path := tmp_path / "photos" / "é 1.jpg")
+    return path
+
+
+def said(path, *tags, review=()):
+    decisions = dict.fromkeys(tags, "yes") | dict.fromkeys(review, "review")
+    return [Annotation(path, dict.fromkeys(decisions, 0.9), decisions, digest=content_hash(path))]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def items(path):
+    return [item.text for item in etree.parse(path).iter("{*}li") if item.text]
+
+
+def test_all_three_lists_get_old_and_new_tags(photo, exiftool):
+    (sidecar := photo.with_suffix(".xmp")).write_bytes(OLD)
+    write_sidecars(said(photo, "pet", "pet|dog", "<b>&", review=["cat"]))
+    assert [set(exiftool(sidecar)[field]) for field in FIELDS] == [
+        {"Folk", "darktable", "raw", "pet", "dog", "<b>&"},
+        {"Folk", "darktable|raw", "pet|dog", "<b>&"},
+        {"Folk", "pet/dog", "<b>&"},
+    ]
+    found = inspect_data(photo.parent)
+    assert (found.tags, found.model_tags) == ({"Folk": 1}, 2)
+
+
+def test_real_sidecars_keep_all_else(shared, photo, exiftool):
+    for sample in (shared / "files/labels").glob("xmp-*/*.xmp"):
+        sidecar = Path(shutil.copyfile(sample, f"{photo}.xmp"))
+        before = exiftool(sidecar)
+        write_sidecars(said(photo, "dog"))
+        after = exiftool(sidecar)
+        for field in FIELDS:
+            assert {"dog", *before.pop(field, [])} <= set(after.pop(field))
+        assert after.pop("XMP-mklvision:ModelTags") == ["dog"] and after == before
+        undo_sidecars(photo.parent)
+        assert sidecar.read_bytes() == sample.read_bytes()
+
+
+@pytest.mark.parametrize("old", [None, OLD, b""])
+def test_a_second_run_changes_nothing_and_undo_everything(photo, old):
+    if old is not None:
+        Path(f"{photo}.xmp").write_bytes(old)
+    before = contents(photo.parent)
+    assert write_sidecars(said(photo, "dog")).sidecars == 1
+    once = contents(photo.parent)
+    assert write_sidecars(said(photo, "dog")).sidecars == 0 and contents(photo.parent) == once
+    write_sidecars(said(photo, "cat", "dog"))
+    assert undo_sidecars(photo).sidecars == 1 and contents(photo.parent) == before
+    assert undo_sidecars(photo.parent).sidecars == 0
+
+
+def test_a_tag_that_the_owner_gave_stays_theirs(photo):
+    Path(f"{photo}.xmp").write_bytes(OLD)
+    assert write_sidecars(said(photo, "folk")).sidecars == 0
+    write_sidecars(said(photo, "Folk", "dog"))
+    assert inspect_data(photo.parent).tags == {"Folk": 1}
+
+
+@pytest.mark.parametrize("records", ["kept", "lost"])
+def test_undo_spares_what_the_owner_did_since(photo, empty_records, records):
+    (sidecar := Path(f"{photo}.xmp")).write_bytes(OLD)
+    write_sidecars(said(photo, "pet|dog"))
+    text = sidecar.read_text().replace('"crop"', '"rotate"')
+    sidecar.write_text(text.replace("<rdf:li>Folk<", "<rdf:li>pet|cat</rdf:li><rdf:li>Folk<"))
+    if records == "lost":
+        shutil.rmtree(empty_records)
+    undo_sidecars(photo.parent)
+    assert "rotate" in sidecar.read_text() and "mklvision" not in sidecar.read_text()
+    assert {"Folk", "pet|cat", "pet", "darktable|raw"} <= set(items(sidecar))
+    assert not any("dog" in item for item in items(sidecar))
+
+
+def test_a_removed_tag_is_a_no_and_never_comes_back(tagger, folders, photo):
+    shutil.copy(folders / "val/red/red00.jpg", photo)
+    write_sidecars(tagger.stream(photo))
+    sidecar = Path(f"{photo}.xmp")
+    tree = etree.parse(sidecar)
+    etree.strip_elements(tree, "{*}subject", "{*}hierarchicalSubject")  # as darktable would
+    tree.write(sidecar)
+    assert inspect_data(photo.parent).negatives == {"red": 1}
+    assert write_sidecars(tagger.stream(photo)).sidecars == 0
+    undo_sidecars(photo.parent)
+    assert tagger.annotate(photo)[0].decisions["red"] == "no" and not sidecar.exists()
+
+
+def test_a_damaged_sidecar_is_left_alone(photo, caplog):
+    Path(f"{photo}.xmp").write_bytes(OLD[:300])
+    assert write_sidecars(said(photo, "dog")).failed == 1
+    assert Path(f"{photo}.xmp").read_bytes() == OLD[:300] and "not valid XML" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("program", "names"),
+    [("darktable", {"é 1.jpg.xmp", "é 1.NEF.xmp"}), ("Lightroom", {"é 1.xmp"})],
+)
+def test_sidecars_are_named_for_the_program(photo, program, names):
+    write_dng(photo.with_suffix(".NEF"))
+    write_sidecars(said(photo, "dog"), program)
+    assert {path.name for path in photo.parent.glob("*.xmp")} == names
+
+
+def test_for_lightroom_exiftool_writes_into_jpegs(photo, exiftool):
+    def apply():
+        command = [
+            "exiftool",
+            "-@",
+            "mklvision-exiftool.args",
+            "-common_args",
+            "-overwrite_original",
+        ]
+        subprocess.run(command, check=True, capture_output=True)
+
+    subprocess.run(
+        ["exiftool", "-q", "-overwrite_original", "-IPTC:Keywords=old", photo], check=True
+    )
+    before = contents(photo.parent)
+    assert write_sidecars(said(photo, "pet|dog", "a\n-Title=x $y"), "lightroom").for_exiftool == 1
+    assert contents(photo.parent) == before
+    apply()
+    apply()
+    assert exiftool(photo)[FIELDS[0]] == ["old", "a -Title=x $y", "pet", "dog"]
+    assert inspect_data(photo.parent).tags == {"old": 1}
+    assert undo_sidecars(photo.parent).for_exiftool == 1
+    apply()
+    assert exiftool(photo)[FIELDS[0]] == ["old"] and "XMP-dc:Relation" not in exiftool(photo)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_a_kill_leaves_every_sidecar_whole(model_file, tmp_path):
+    photos = write_tag_folders(tmp_path / "photos", 60, seed=60)
+    sidecars = [Path(f"{path}.xmp") for path in sorted(photos.rglob("*.jpg"))]
+    for sidecar in sidecars:
+        sidecar.write_bytes(OLD)
+    command = [sys.executable, "-m", "mklapps", "annotate", model_file, photos, "--xmp"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
+        while run.poll() is None and all(path.read_bytes() == OLD for path in sidecars[40:45]):
+            time.sleep(0.001)
+        run.send_signal(signal.SIGKILL)
+    assert all("darktable|raw" in items(sidecar) for sidecar in sidecars)
+    assert undo_sidecars(photos).sidecars > 20
+    assert all(sidecar.read_bytes() == OLD for sidecar in sidecars)
