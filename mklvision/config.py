@@ -49,6 +49,7 @@ class VocabularySettings(_Section):
     words: int = Field(ge=2, le=16384)
     dimensions: int | None = Field(default=None, ge=2)
     whitening: float = Field(default=0.0, ge=0, le=0.5)
+    rare: _Share = 1.0
 
 
 class ViewSettings(_Section):

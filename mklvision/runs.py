@@ -162,6 +162,8 @@ def find_run(file: Path, form: str, rows: Mapping[tuple[str, str], float | None]
             found.digests[path] = digest
             if decision != "no":
                 found.rows[path, tag] = Written(probability, decision)
-        query = "SELECT path, v.tag, label FROM written JOIN verdicts v USING (digest) WHERE run = ?"
+        query = (
+            "SELECT path, v.tag, label FROM written JOIN verdicts v USING (digest) WHERE run = ?"
+        )
         found.verdicts.update({(p, tag): label for p, tag, label in records.execute(query, [best])})
         return found

@@ -39,5 +39,6 @@ POOLINGS = {
     "extremes": Pooling("pooling:extremes"),
     "words": Pooling("pooling:words", needs_vocabulary=True),
     "best": Pooling("pooling:best_matches", needs_vocabulary=True, signed=True),
+    "peaks": Pooling("pooling:peaks", needs_vocabulary=True),
     "fisher": Pooling("fisher:fisher_vectors", needs_vocabulary=True, signed=True),
 }

@@ -8,6 +8,8 @@ from mklkernels.arrays import Floats, Ints
 from mklvision.views.features import Features
 from mklvision.views.vocabulary import Encoding, nearest_words
 
+_PEAK_WIDTH = 24  # descriptors
+
 
 def summary(features: Features, cells: Ints, n_cells: int) -> Floats:
     return features.summary
@@ -33,6 +35,17 @@ def words(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
 def best_matches(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
     """Return each word's highest cosine with any descriptor: high even for a small thing."""
     return _per_cell(np.max, encoding.shared(_cosines), cells, n_cells)
+
+
+def peaks(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
+    """Return how far each word's best match stands out from the next ones: only small things do."""
+
+    def peak(cosines: Floats, axis: int) -> Floats:
+        rank = max(len(cosines) - _PEAK_WIDTH, 0)
+        ranked = np.partition(np.ascontiguousarray(cosines.T), rank)
+        return np.asarray(ranked[:, rank:].max(axis=1) - ranked[:, rank])
+
+    return _per_cell(peak, encoding.shared(_cosines), cells, n_cells)
 
 
 def _cosines(encoding: Encoding) -> Floats:

@@ -13,10 +13,14 @@ from mklvision.errors import MklvisionError, UnreadablePicture
 from mklvision.images import Picture
 from mklvision.progress import Progress
 from mklvision.views.extraction import Sources
-from mklvision.views.vocabulary import Vocabulary
+from mklvision.views.vocabulary import Vocabulary, unit_rows
 
-_SAMPLE_PICTURES = 512
+_SAMPLE_PICTURES, _SAMPLE_TILED = 512, 160
+_NEIGHBOURS, _COMPARED = 8, 6000
 _SAMPLE_DESCRIPTORS = 80_000
+
+_Kind = tuple[str, float]
+"""A source, and the `rare` share of it."""
 
 
 def find_vocabularies(
@@ -27,13 +31,14 @@ def find_vocabularies(
     found = {name: _stored(sources, settings, pictures) for name, settings in needed.items()}
     vocabularies = {name: vocabulary for name, vocabulary in found.items() if vocabulary}
     if missing := {name: needed[name] for name in needed if name not in vocabularies}:
-        sample = sorted(pictures)[:_SAMPLE_PICTURES]  # hashes are as good as a random draw
-        kinds = {settings.source for settings in missing.values()}
+        sample = sorted(pictures)[: _sample_size(sources)]  # hashes are as good as a random draw
+        kinds = {(settings.source, settings.rare) for settings in missing.values()}
         descriptors = _draw(
             sources, {digest: pictures[digest] for digest in sample}, kinds, progress
         )
         for name, settings in progress(missing.items(), "Finding visual words", len(missing)):
-            vocabulary = vocabularies[name] = Vocabulary.fit(descriptors[settings.source], settings)
+            drawn = descriptors[settings.source, settings.rare]
+            vocabulary = vocabularies[name] = Vocabulary.fit(drawn, settings)
             prefix, suffix = _prefix(sources, settings), vocabulary.fingerprint[:24]
             sources.cache.put(
                 {
@@ -42,6 +47,10 @@ def find_vocabularies(
                 }
             )
     return vocabularies
+
+
+def _sample_size(sources: Sources) -> int:
+    return _SAMPLE_TILED if sources.config.tile else _SAMPLE_PICTURES
 
 
 def _prefix(sources: Sources, settings: VocabularySettings) -> str:
@@ -59,29 +68,36 @@ def _stored(
     for key in cache.keys(f"sample/{_prefix(sources, settings)}"):
         sample = cache.get([key]).get(key, b"").decode().split()
         present = sum(digest in pictures for digest in sample)
-        if present >= max(0.9 * len(sample), min(len(pictures), _SAMPLE_PICTURES) / 2):
+        if present >= max(0.9 * len(sample), min(len(pictures), _sample_size(sources)) / 2):
             for stored in cache.get([key.replace("sample/", "words/")]).values():
                 return Vocabulary(**safetensors.numpy.load(stored))
     return None
 
 
 def _draw(
-    sources: Sources, sample: dict[str, Picture], kinds: set[str], progress: Progress
-) -> dict[str, Floats]:
-    """Return an equal share of each picture's descriptors, for each source."""
+    sources: Sources, sample: dict[str, Picture], kinds: set[_Kind], progress: Progress
+) -> dict[_Kind, Floats]:
+    """Return an equal share of each picture's descriptors, for each kind."""
     share = _SAMPLE_DESCRIPTORS // len(sample)
 
-    def draw(digest: str) -> dict[str, Floats]:
+    def draw(digest: str) -> dict[_Kind, Floats]:
         try:
-            features = sources.features(sample[digest], digest, kinds, hold=True)
+            features = sources.features(sample[digest], digest, {s for s, _ in kinds}, hold=True)
         except UnreadablePicture:
             return {}  # it is listed when its views are asked for
-        return {
-            kind: f.descriptors[np.random.default_rng(0).permutation(len(f.descriptors))[:share]]
-            for kind, f in features.items()
-        }
+        return {(s, rare): _pick(features[s].descriptors, rare, share) for s, rare in kinds}
 
     drawn = [d for d in progress(on_all_cores(draw, sample), "Sampling pictures", len(sample)) if d]
     if not drawn:
         raise MklvisionError("None of the pictures can be read. Check that they open in a viewer.")
     return {kind: np.concatenate([d[kind] for d in drawn]) for kind in kinds}
+
+
+def _pick(descriptors: Floats, rare: float, count: int) -> Floats:
+    """Draw from the `rare` share of a picture's descriptors: those least like its others."""
+    order = np.random.default_rng(0).permutation(len(descriptors))
+    if rare < 1 and len(order) > _NEIGHBOURS:
+        points = unit_rows(descriptors[order[:_COMPARED]] - descriptors.mean(axis=0))
+        likeness = np.partition(points @ points.T, -1 - _NEIGHBOURS)[:, -1 - _NEIGHBOURS]
+        order = order[:_COMPARED][likeness <= np.quantile(likeness, rare)]
+    return descriptors[order[:count]]
