@@ -26,6 +26,7 @@ def empty_cache() -> Iterator[Path]:
     """Yield a scratch folder, with mklvision's cache inside it."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ["MKLVISION_CACHE"] = str(Path(folder, "cache"))
+        os.environ["MKLVISION_DATA"] = str(Path(folder, "data"))
         yield Path(folder)
 
 

@@ -67,12 +67,12 @@ class Store:
             for batch in batches:
                 waiting.append(Entries.of(batch))
                 if sum(len(part.paths) for part in waiting) >= CHUNK:
-                    self._put(Entries.joined(waiting))
+                    self.put(Entries.joined(waiting))
                     waiting.clear()
                 yield batch
         finally:
             if waiting:
-                self._put(Entries.joined(waiting))
+                self.put(Entries.joined(waiting))
 
     def load(self) -> tuple[Entries, dict[str, int]]:
         """Return all entries, and the row of each path's newest."""
@@ -88,13 +88,13 @@ class Store:
         if len(entries.paths) > 1.5 * len(rows) or len(keys) > 50 + 2 * len(rows) / CHUNK:
             newest = list(rows.values())
             kept = {
-                self._put(entries.take(newest[i : i + CHUNK])) for i in range(0, len(newest), CHUNK)
+                self.put(entries.take(newest[i : i + CHUNK])) for i in range(0, len(newest), CHUNK)
             }
             for key in set(keys) - kept:
                 self._cache.delete(key)
         return entries, rows
 
-    def _put(self, entries: Entries) -> str:
+    def put(self, entries: Entries) -> str:
         key = self._prefix + key_of(entries.paths, entries.signatures.tobytes())
         if entries.paths:
             names = np.frombuffer(json.dumps([entries.paths, entries.digests]).encode(), np.uint8)

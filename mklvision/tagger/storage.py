@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -118,8 +118,7 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         config=config,
         tags=description["tags"],
         vocabularies={
-            name: Vocabulary(*(tensors[f"vocabulary/{name}/{f.name}"] for f in fields(Vocabulary)))
-            for name in config.used_vocabularies
+            name: Vocabulary(**group(f"vocabulary/{name}/")) for name in config.used_vocabularies
         },
         kernels={
             name: ViewKernel(

@@ -39,11 +39,13 @@ def best_matches(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
 
 def peaks(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
     """Return how far each word's best match stands out from the next ones: only small things do."""
+    ceilings = encoding.vocabulary.ceilings
 
     def peak(cosines: Floats, axis: int) -> Floats:
         rank = max(len(cosines) - _PEAK_WIDTH, 0)
         ranked = np.partition(np.ascontiguousarray(cosines.T), rank)
-        return np.asarray(ranked[:, rank:].max(axis=1) - ranked[:, rank])
+        best = np.minimum(ranked[:, rank:].max(axis=1), ceilings if len(ceilings) else 1)
+        return np.asarray(np.maximum(best - ranked[:, rank], 0))
 
     return _per_cell(peak, encoding.shared(_cosines), cells, n_cells)
 

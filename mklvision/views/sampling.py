@@ -13,10 +13,10 @@ from mklvision.errors import MklvisionError, UnreadablePicture
 from mklvision.images import Picture
 from mklvision.progress import Progress
 from mklvision.views.extraction import Sources
-from mklvision.views.vocabulary import Vocabulary, unit_rows
+from mklvision.views.recurring import fit_recurring, rarest
+from mklvision.views.vocabulary import Vocabulary
 
-_SAMPLE_PICTURES, _SAMPLE_TILED = 512, 160
-_NEIGHBOURS, _COMPARED = 8, 6000
+_SAMPLE_PICTURES, _SAMPLE_TILED = 512, 256
 _SAMPLE_DESCRIPTORS = 80_000
 
 _Kind = tuple[str, float]
@@ -38,7 +38,11 @@ def find_vocabularies(
         )
         for name, settings in progress(missing.items(), "Finding visual words", len(missing)):
             drawn = descriptors[settings.source, settings.rare]
-            vocabulary = vocabularies[name] = Vocabulary.fit(drawn, settings)
+            vocabulary = vocabularies[name] = (
+                fit_recurring(drawn, settings)
+                if settings.rare < 1
+                else Vocabulary.fit(np.concatenate(drawn), settings)
+            )
             prefix, suffix = _prefix(sources, settings), vocabulary.fingerprint[:24]
             sources.cache.put(
                 {
@@ -76,7 +80,7 @@ def _stored(
 
 def _draw(
     sources: Sources, sample: dict[str, Picture], kinds: set[_Kind], progress: Progress
-) -> dict[_Kind, Floats]:
+) -> dict[_Kind, list[Floats]]:
     """Return an equal share of each picture's descriptors, for each kind."""
     share = _SAMPLE_DESCRIPTORS // len(sample)
 
@@ -90,14 +94,9 @@ def _draw(
     drawn = [d for d in progress(on_all_cores(draw, sample), "Sampling pictures", len(sample)) if d]
     if not drawn:
         raise MklvisionError("None of the pictures can be read. Check that they open in a viewer.")
-    return {kind: np.concatenate([d[kind] for d in drawn]) for kind in kinds}
+    return {kind: [d[kind] for d in drawn] for kind in kinds}
 
 
 def _pick(descriptors: Floats, rare: float, count: int) -> Floats:
-    """Draw from the `rare` share of a picture's descriptors: those least like its others."""
     order = np.random.default_rng(0).permutation(len(descriptors))
-    if rare < 1 and len(order) > _NEIGHBOURS:
-        points = unit_rows(descriptors[order[:_COMPARED]] - descriptors.mean(axis=0))
-        likeness = np.partition(points @ points.T, -1 - _NEIGHBOURS)[:, -1 - _NEIGHBOURS]
-        order = order[:_COMPARED][likeness <= np.quantile(likeness, rare)]
-    return descriptors[order[:count]]
+    return descriptors[order[:count]] if rare == 1 else rarest(descriptors[order], rare)[:count]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar, cast
 
@@ -28,17 +28,12 @@ class Vocabulary:
     """Each word's mean, shape (n_words, dimensions). With the next two, a Gaussian mixture."""
     variances: Floats
     priors: Floats
+    ceilings: Floats = field(default_factory=lambda: np.ones(0, np.float32))
+    """The highest cosine that counts for each word's peak. Empty if any does."""
 
     @classmethod
     def fit(cls, descriptors: Floats, settings: VocabularySettings) -> Self:
-        centre = descriptors.mean(axis=0, dtype=np.float64).astype(np.float32)
-        centred = descriptors - centre
-        spread, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(centred))
-        scales = (np.maximum(spread, 0) + 0.01 * spread.mean() + 1e-12) ** -settings.whitening
-        projection = np.ascontiguousarray(
-            (axes * scales)[:, ::-1][:, : settings.dimensions], np.float32
-        )
-        points = unit_rows(centred @ projection)
+        centre, projection, points = whitened(descriptors, settings)
         n_words = max(1, min(settings.words, len(points) // _DESCRIPTORS_PER_WORD))
         nearest = _cluster(points, n_words)
         counts = np.bincount(nearest, minlength=n_words).astype(np.float32)[:, None]
@@ -49,7 +44,7 @@ class Vocabulary:
         return cls(centre, projection, means, variances, (counts + 1).ravel() / (counts + 1).sum())
 
     def arrays(self) -> dict[str, Floats]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {part.name: getattr(self, part.name) for part in fields(self)}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -80,6 +75,18 @@ class Encoding:
     def blocks(self) -> list[Floats]:
         """Return the points in runs whose products with all words stay in the processor's cache."""
         return np.split(self.points, range(_BLOCK, len(self.points), _BLOCK))
+
+
+def whitened(descriptors: Floats, settings: VocabularySettings) -> tuple[Floats, Floats, Floats]:
+    """Return the centre and the projection, and the descriptors as points of unit length."""
+    centre = descriptors.mean(axis=0, dtype=np.float64).astype(np.float32)
+    centred = descriptors - centre
+    spread, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(centred))
+    scales = (np.maximum(spread, 0) + 0.01 * spread.mean() + 1e-12) ** -settings.whitening
+    projection = np.ascontiguousarray(
+        (axes * scales)[:, ::-1][:, : settings.dimensions], np.float32
+    )
+    return centre, projection, unit_rows(centred @ projection)
 
 
 def _cluster(points: Floats, n_words: int) -> Ints:

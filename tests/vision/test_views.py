@@ -3,11 +3,13 @@ import numpy as np
 import pytest
 import skimage.data
 from numpy.testing import assert_allclose
+from PIL import Image, ImageDraw
 from scipy.spatial.distance import cdist
 from skimage.feature import hog, local_binary_pattern
 from sklearn.mixture import GaussianMixture
 
-from mklvision.config import DenseSettings, VocabularySettings
+from mklvision import Dataset, Tagger
+from mklvision.config import Config, DenseSettings, VocabularySettings
 from mklvision.views import pooling
 from mklvision.views.colour import colour_histograms, colour_patches
 from mklvision.views.features import Features, grey
@@ -15,6 +17,7 @@ from mklvision.views.fisher import fisher_vectors
 from mklvision.views.gradients import gradient_histograms
 from mklvision.views.sift import dense_sift, gradient_patches
 from mklvision.views.texture import binary_patterns, patterns
+from mklvision.views.tiles import over_tiles
 from mklvision.views.vocabulary import Encoding, Vocabulary, unit_rows
 
 PHOTO = np.ascontiguousarray(skimage.data.astronaut()[:192, 128:320])
@@ -127,3 +130,32 @@ def test_fisher_vectors_agree_with_scikit_image(encoded):
 def test_an_empty_cell_is_zero():
     features = Features(np.array([[1.0, -2], [3, 4]], np.float32), np.array([[0, 0], [0.2, 0.4]]))
     assert pooling.extremes(features, features.cells(1, 2), 2).tolist() == [[3, 4, 1, -2], [0] * 4]
+
+
+def test_tiles_find_a_mark_that_the_whole_picture_hides(tmp_path):
+    rng, paths = np.random.default_rng(0), [tmp_path / f"{i}.png" for i in range(70)]
+    for i, path in enumerate(paths):
+        scene = Image.fromarray(rng.integers(0, 256, (4, 5, 3), np.uint8)).resize((400, 300))
+        if i % 2:
+            x, y = rng.integers(10, 270, 2)
+            ImageDraw.Draw(scene).ellipse((x, y, x + 14, y + 14), "black", "white", 3)
+        scene.save(path)
+    data = Dataset(paths, ["mark"], np.array([[-1], [1]] * 35))
+    spots = {"source": "colour-patches", "pooling": "peaks", "vocabulary": "v", "power": 3}
+    words = {"source": "colour-patches", "words": 64, "whitening": 0.4, "rare": 0.05}
+    found = []
+    for size in ({"tile": 100}, {"pixels": 4000}):
+        config = Config(
+            views={"spots": spots}, vocabularies={"v": words}, dense={"bin_widths": 4}, **size
+        )
+        Tagger.train(data.take(range(40)), config).save(tmp_path / "m.mklv")
+        found.append(Tagger.load(tmp_path / "m.mklv").evaluate(data.take(range(40, 70))).map)
+    assert found[0] > 0.9 and found[1] < 0.8
+
+
+def test_a_tiles_features_keep_their_place():
+    pixels = np.zeros((200, 300, 3), np.uint8)
+    pixels[100:, 200:] = 255
+    tiled, whole = over_tiles(colour_histograms, pixels, 100), colour_histograms(pixels)
+    for rows in (pooling.mean(f, f.cells(2, 3), 6) for f in (tiled, whole)):
+        assert (rows.argmax(axis=1) == rows[5].argmax()).tolist() == [False] * 5 + [True]
