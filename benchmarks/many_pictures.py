@@ -14,7 +14,7 @@ from common import empty_cache, run
 from mklvision import Dataset, load_config
 from mklvision.cache import Cache
 from mklvision.progress import silent
-from mklvision.tagger import collection, training
+from mklvision.tagger import collection, preparation, training
 from mklvision.views.extraction import Described
 
 WIDTHS = {
@@ -58,11 +58,14 @@ def train(n):
     dataset = Dataset([Path(str(i)) for i in range(n)], list("abcdefghijklmnopqrst"), labels)
     with (
         patch.object(collection, "identify", lambda path, _: path.name),
-        patch.object(training, "find_vocabularies", lambda *_: {}),
-        patch.object(training, "Extractor", Synthetic),
+        patch.object(
+            preparation, "find_vocabularies", lambda *_: dict.fromkeys(config.vocabularies)
+        ),
+        patch.object(preparation, "Extractor", Synthetic),
         closing(Cache()) as cache,
     ):
-        return training.train(training.prepare(dataset, config, cache, silent), silent)
+        pictures = preparation.collect(dataset, cache, silent)
+        return training.train(preparation.prepare(pictures, config, cache, silent), silent)
 
 
 if __name__ == "__main__":

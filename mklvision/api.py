@@ -124,7 +124,7 @@ class Tagger:
         return self.model.view_weights
 
     def aiming_at(self, precision: Wanted = None, recall: Wanted = None) -> Self:
-        """Return a tagger that decides for other goals: one share for all tags, or a dict by tag."""
+        """Return a tagger that has other goals: a share for all tags, or a dict by tag."""
         config = with_goals(self.model.config, precision, recall)
         if config != self.model.config:
             _check_goals(config, [*self.tags, *self.model.config.decisions.tags])
@@ -148,7 +148,7 @@ class Tagger:
                 yield from annotations_of(self.model, batch, outputs)
 
     def index(self, pictures: PathLike | Iterable[PathLike], progress: Progress = silent) -> Index:
-        """Return files and folders ready to search. What was annotated before is not scored again."""
+        """Return files and folders ready to search. What was annotated is not scored again."""
         places = [pictures] if isinstance(pictures, str | os.PathLike) else pictures
         return Index.of(self.model, places, progress)
 

@@ -64,6 +64,6 @@ def find_pictures(folder: Path) -> Iterator[Path]:
 
 
 def developed(path: Path) -> Path:
-    """Return the file that stands for this one's shot: for a RAW file, the camera's JPEG or HEIC."""
+    """Return the file that stands for the shot: for a RAW file, the camera's JPEG or HEIC."""
     endings = [*_FROM_CAMERAS, *map(str.upper, _FROM_CAMERAS)] if is_raw(path.name) else []
     return next(filter(Path.is_file, map(path.with_suffix, endings)), path)

@@ -103,7 +103,8 @@ def seal(path: Path) -> None:
     """Note what the file that the last run wrote looks like."""
     with suppress(RecordsUnavailable), open_records() as records, records:
         records.execute(
-            "UPDATE runs SET checksum = ? WHERE id = (SELECT max(id) FROM runs WHERE destination = ?)",
+            "UPDATE runs SET checksum = ? "
+            "WHERE id = (SELECT max(id) FROM runs WHERE destination = ?)",
             [_checksum(path) if path.is_file() else None, place_key(path)],
         )
 

@@ -39,7 +39,7 @@ class _Row(NamedTuple):
 
 def read_corrections(table: Table, options: Reading) -> Findings | None:
     headings = set(map(plain, table.header))
-    if {"tag", "decision"} <= headings and headings & {"probability", "path"}:
+    if {"tag", "probability"} <= headings or {"path", "tag", "decision"} <= headings:
         form, rows = BY_TAG, list(_tag_rows(table))
     elif {"path", "status", "tags", "review"} <= headings:
         form, rows = BY_PICTURE, list(_picture_rows(table))
@@ -65,7 +65,7 @@ def read_corrections(table: Table, options: Reading) -> Findings | None:
     if run is not None:
         for path, tag in _removed(table, rows, run, form, options):
             findings.entry(path, "a deleted row").say(tag, NO)
-        # What the owner corrected in an earlier file was written into this one, and is still theirs.
+        # Corrections of an earlier file were written into this one, and are still the owner's.
         for (path, tag), label in run.verdicts.items():
             entry = findings.entry(path, "an earlier correction")
             if entry.labels.get(tag, BY_MODEL) == BY_MODEL:
@@ -125,12 +125,13 @@ def _columns(table: Table, *names: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _tag_rows(table: Table) -> Iterator[_Row]:
-    typed_if_empty = bool(table.headed("probability"))
+    typed_if_empty = any(any(table.column(c)) for c in table.headed("probability"))
+    decided = any(any(table.column(c)) for c in table.headed("decision"))
     for number, cells in _columns(table, "tag", "probability", "decision", "by"):
         path, tag, figure, word, by = cells
         where = f"{table.path}, row {number}"
         # A row typed in needs no decision; one whose decision was cleared is a removed tag.
-        said = answer(word) if word else NO if figure else YES
+        said = answer(word) if word else YES if not figure else NO if decided else UNKNOWN
         decision = _WORDS.get(word.casefold()) or _DECISIONS.get(said)
         if decision is None:
             raise MklvisionError(
@@ -142,7 +143,7 @@ def _tag_rows(table: Table) -> Iterator[_Row]:
             probability = float(figure.rstrip("% ").replace(",", ".")) / scale if figure else None
         except ValueError:
             probability = None  # a spreadsheet has made something else of it
-        if (typed_if_empty and not figure) or by.casefold() not in ("", "model"):
+        if (not figure and (typed_if_empty or not word)) or by.casefold() not in ("", "model"):
             decision = {"yes": "confirmed", "no": "rejected"}.get(decision, decision)
         if tag:
             yield _Row(number, path, tag, decision, probability)

@@ -1,4 +1,4 @@
-"""Reading a label file. In each table here, a reader returns None for content that is not its own."""
+"""Reading a label file. A format's reader returns None for content that is not its own."""
 
 from pathlib import Path
 from typing import Any

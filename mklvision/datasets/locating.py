@@ -35,9 +35,9 @@ def locate(findings: Findings, images: PathLike | None) -> None:
         for entry in lost:
             entry.path = index.find(entry)
 
-    firsts: dict[Path | str, Entry] = {}
+    firsts: dict[Path | _Parts, Entry] = {}
     for entry in findings.entries:
-        first = firsts.setdefault(entry.path or entry.name, entry)
+        first = firsts.setdefault(entry.path or _parts(entry.name), entry)
         if first is not entry:
             for tag, label in entry.labels.items():
                 first.say(tag, label)
@@ -55,7 +55,7 @@ def _parts(name: str) -> _Parts:
     """Return a path or address as its folders and name, in lower case."""
     if _ADDRESS.match(name):
         name = unquote(name.partition("?d=")[2] or name.partition("?")[0])
-    name = unicodedata.normalize("NFC", name).casefold()
+    name = unicodedata.normalize("NFKC", name).casefold()
     return tuple(part for part in re.split(r"[/\\]", name) if part not in ("", ".", "..")) or ("",)
 
 

@@ -167,7 +167,7 @@ def likeliest_is_right(tags: list[str], probabilities: Floats, labels: Labels) -
 def earlier_quality(
     old: Model, new: Model, added: Collection, cache: Cache, progress: Progress
 ) -> Evaluation:
-    """Measure the model that `new` grew from, on the pictures and labels that `new` is measured on."""
+    """Measure the model that `new` grew from, on the pictures and labels of `new`."""
     rows = {digest: row for row, digest in enumerate(old.digests)}
     scores, distant = old.learned.held_out.astype(np.float64), old.distant
     if fresh := [row for row, digest in enumerate(added.digests) if digest not in rows]:

@@ -1,4 +1,4 @@
-"""Near-duplicates, such as a burst or a resized copy. Split over folds, they would flatter a model."""
+"""Near-duplicates, such as a burst or a resized copy. Across folds, they flatter a model."""
 
 from collections.abc import Mapping, Sequence
 

@@ -44,7 +44,7 @@ class LandmarkMap:
         fingerprints: Fingerprints,
         progress: Progress,
     ) -> tuple[Features, Floats, list[Described]]:
-        """Return the readable pictures' features and fingerprints, and all results without views."""
+        """Return the readable pictures' features and fingerprints, and each bare result."""
         X = np.empty((len(paths), sum(self._widths)), np.float32)
         described = iter(progress(on_all_cores(describe, paths), "Mapping pictures", len(paths)))
         results: list[Described] = []

@@ -71,7 +71,7 @@ class Model:
     """A number for each training picture, which near-duplicates and named groups share."""
     nearness: Nearness
     distant: Bools
-    """For each training picture and tag, whether `nearness` would forbid it a yes if it were new."""
+    """By training picture and tag: whether `nearness` would forbid it a yes if it were new."""
 
     @cached_property
     def used_views(self) -> list[str]:

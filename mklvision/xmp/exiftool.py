@@ -31,19 +31,17 @@ class ArgumentFile:
         picture: Path,
         add: Iterable[tuple[str, str]] = (),
         remove: Iterable[tuple[str, str]] = (),
-    ) -> bool:
-        """Replace the picture's command; values are (field, value). Tell whether that changed it."""
+    ) -> None:
+        """Replace the picture's command; values are (field, value)."""
         add, remove = list(dict.fromkeys(add)), list(dict.fromkeys(remove))
         # Removing a value before adding it makes the file safe to apply twice.
         lines = [f"-XMP-{field}-={value}" for field, value in (*remove, *add)]
         lines += [f"-XMP-{field}+={value}" for field, value in add]
         name = _argument(os.fsencode(picture.parent.resolve() / picture.name))
-        before = self._commands.get(name)
         if lines:
             self._commands[name] = _START + b"".join(line.encode() + b"\n" for line in lines) + name
         else:
             self._commands.pop(name, None)
-        return self._commands.get(name) != before
 
     def save(self) -> None:
         content = _HEADER + b"".join(c + b"\n" + _END for c in self._commands.values())

@@ -64,6 +64,13 @@ def test_changes_are_the_owners(written, with_no):
     assert labels("mine.csv") == WANTED
 
 
+@pytest.mark.parametrize("kept", [(0, 1, 2), (0, 1, 3)])
+def test_a_deleted_column_confirms_nothing(written, kept):
+    rows = [line.split(",") for line in written().splitlines()]
+    Path("mine.csv").write_text("\n".join(",".join(row[c] for c in kept) for row in rows))
+    assert labels("mine.csv") == {}
+
+
 def test_a_spreadsheet_may_sort_round_and_convert_it(written):
     header, *rows = csv.reader(corrected(written()).splitlines())
     book = openpyxl.Workbook()

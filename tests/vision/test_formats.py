@@ -93,15 +93,24 @@ def test_cvat(tmp_path):
 def test_xml_entities_are_refused(tmp_path, name, depth):
     entities = "".join(f'<!ENTITY e{i + 1} "{f"&e{i};" * 10}">' for i in range(depth))
     (tmp_path / name).write_text(
-        f'<!DOCTYPE a [<!ENTITY e0 "ha">{entities}]><annotation x="&e{depth};">&e{depth};</annotation>'
+        f'<!DOCTYPE a [<!ENTITY e0 "ha">{entities}]>'
+        f'<annotation x="&e{depth};">&e{depth};</annotation>'
     )
     with pytest.raises(MklvisionError, match="defines XML entities"):
         inspect_data(tmp_path / name)
 
 
 @pytest.mark.parametrize(
-    "text", ["{", "[1]", "null", '{"images": [{}], "categories": []}', "[" * 10**5, '[{"data": {}, "annotations": 3}]']
-)  # fmt: skip
+    "text",
+    [
+        "{",
+        "[1]",
+        "null",
+        '{"images": [{}], "categories": []}',
+        "[" * 10**5,
+        '[{"data": {}, "annotations": 3}]',
+    ],
+)
 def test_other_json_is_a_clear_error(tmp_path, text):
     (tmp_path / "a.json").write_text(text)
     with pytest.raises(MklvisionError, match=r"a\.json"):

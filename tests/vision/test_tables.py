@@ -32,7 +32,8 @@ def yeses(dataset):
     "text",
     [
         "file,tag\na.jpg,dog\na.jpg,café\nb.jpg,dog\nc.jpg,café\n",
-        "Label;File Name\nDog;a.jpg\ncafé;a.jpg\ndog ;B.JPG\ncafe\u0301;c.jpg\ndog;b.jpg\ncafé;c.jpg",
+        "Label;File Name\nDog;a.jpg\ncafé;a.jpg\ndog ;B.JPG\n"
+        "cafe\u0301;c.jpg\ndog;b.jpg\ncafé;c.jpg",
         'image,tags\na.jpg,"dog, café"\nb.jpg,dog\nc.jpg,café\n',
         "image,tags\na.jpg,dog,café\nb.jpg,dog\nc.jpg,café\n",
         "image,tags\na.jpg,dog;café\nb.jpg,dog\nc.jpg,café\n",
@@ -42,7 +43,8 @@ def yeses(dataset):
         "photo\ttag 1\ttag 2\na.jpg\tdog\tcafé\nb.jpg\tdog\t\nc.jpg\t\tcafé\n",
         "a.jpg,dog,café\nb.jpg,dog\nc.jpg,café\n",
         "filename, dog, café\na.jpg, 1, 1\nb.jpg, 1, 0\nc.jpg, 0, 1\n",
-        "sep=;\nPets, May\n;;\nid;file;dog;café;notes\n1;a.jpg;X;x;old\n\n2;b.jpg;x\n3;c.jpg;;x\n;Total;2;2",
+        "sep=;\nPets, May\n;;\nid;file;dog;café;notes\n"
+        "1;a.jpg;X;x;old\n\n2;b.jpg;x\n3;c.jpg;;x\n;Total;2;2",
         "file;dog;café\r\na.jpg;WAHR;1,0\r\nb.jpg;Yes;0,0\r\nc.jpg;FALSE;true\r\n",
         "file,tag,present\na.jpg,dog,1\na.jpg,café,1\nb.jpg,dog,1\nb.jpg,café,0\nc.jpg,café,1\n",
         "file,tags\nC:\\Users\\me\\a.jpg,dog;café\ns3://bucket/b.jpg,dog\n./c.jpg,café\n",
@@ -105,13 +107,38 @@ def test_a_child_implies_its_parent(read):
 @pytest.mark.parametrize(
     ("text", "option", "settled", "tags"),
     [
-        ("file,tags\na.jpg,sea lion\nb.jpg,dog", "--tag-separator", {"tag_separator": "none"}, ["dog", "sea lion"]),
-        ('file,label\na.jpg,"tench, Tinca"\nb.jpg,x y', "--tag-separator", {"tag_separator": ","}, ["Tinca", "tench", "x y"]),
-        ("file,breed,owner\na.jpg,pug,Al\nb.jpg,lab,Bo", "--tag-column", {"tag_columns": ["Breed"]}, ["lab", "pug"]),
-        ("file,label,good\na.jpg,pug,1\nb.jpg,lab,0", "--tag-column", {"tag_columns": ["good"]}, ["good"]),
-        ("before,after,tag\na.jpg,b.jpg,pug", "--picture-column", {"picture_column": "after"}, ["pug"]),
+        (
+            "file,tags\na.jpg,sea lion\nb.jpg,dog",
+            "--tag-separator",
+            {"tag_separator": "none"},
+            ["dog", "sea lion"],
+        ),
+        (
+            'file,label\na.jpg,"tench, Tinca"\nb.jpg,x y',
+            "--tag-separator",
+            {"tag_separator": ","},
+            ["Tinca", "tench", "x y"],
+        ),
+        (
+            "file,breed,owner\na.jpg,pug,Al\nb.jpg,lab,Bo",
+            "--tag-column",
+            {"tag_columns": ["Breed"]},
+            ["lab", "pug"],
+        ),
+        (
+            "file,label,good\na.jpg,pug,1\nb.jpg,lab,0",
+            "--tag-column",
+            {"tag_columns": ["good"]},
+            ["good"],
+        ),
+        (
+            "before,after,tag\na.jpg,b.jpg,pug",
+            "--picture-column",
+            {"picture_column": "after"},
+            ["pug"],
+        ),
     ],
-)  # fmt: skip
+)
 def test_an_ambiguous_table_names_the_option_that_settles_it(read, text, option, settled, tags):
     with pytest.raises(MklvisionError, match=option):
         read(text)

@@ -77,7 +77,7 @@ _READING = {
 
 
 def reads_labels(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options for reading labels. It gets those that were used as `**reading`."""
+    """Give a command the options for reading labels. It gets the used ones as `**reading`."""
 
     @functools.wraps(command)
     def run(**values: Any) -> None:

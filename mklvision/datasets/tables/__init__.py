@@ -99,7 +99,8 @@ def _choose_columns(
         lists = texts
     raise MklvisionError(
         f"{table.path}: it is not clear which columns hold the tags "
-        f"({table.names(lists + flags or values) or 'it has only one'}). Name each with --tag-column."
+        f"({table.names(lists + flags or values) or 'it has only one'}). "
+        "Name each with --tag-column."
     )
 
 

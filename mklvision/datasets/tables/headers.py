@@ -15,7 +15,7 @@ _PICTURE_HEADINGS = (  # the surest first
 )
 ONE_TAG = re.compile(r"(tag|label|class|category|keyword|choice|subject)(name)?\d*|klasse")
 SEVERAL_TAGS = re.compile(r"(tag|label|keyword|choice|subject)(name)?s|classes|categories")
-ANSWER = re.compile("value|present|answer|verdict|decision|confidence|correct|applies|yesno")
+ANSWER = re.compile("value|present|answer|verdict|decision|confidence|score|correct|applies|yesno")
 SPLIT = re.compile("split|set|subset|partition|dataset|usage|phase")
 BOOKKEEPING = re.compile(
     r"|unnamed\d*|id|annotationid|index|no|nr|row|width|height|depth|[xy](min|max|\d)|annotator"

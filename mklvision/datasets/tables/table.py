@@ -12,7 +12,9 @@ from mklvision.errors import MklvisionError
 from mklvision.folders import is_picture
 
 _LOOKED_AT = 200
-_NO_PICTURE = re.compile(r"(grand )?(totals?|sum|summe|count)\b.{0,12}|#.*|[-=_*]+", re.IGNORECASE)
+_NO_PICTURE = re.compile(
+    r"(grand )?(totals?|sum|summe|count)\b.{0,12}|#.*|[-=_*]+|```\w*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
