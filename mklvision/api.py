@@ -30,7 +30,7 @@ from mklvision.tagger.annotation import (
     score_pictures,
 )
 from mklvision.tagger.collection import Collection, Skipped
-from mklvision.tagger.extending import prepare_more
+from mklvision.tagger.extending import prepare_more, worth_adding
 from mklvision.tagger.model import Model
 from mklvision.tagger.preparation import collect, prepare
 from mklvision.tagger.storage import load_model, save_model
@@ -86,7 +86,7 @@ class Tagger:
         dataset = read_dataset(data, split, **reading)
         _check_goals(settings, [*self.tags, *dataset.tags])
         with closing(Cache()) as cache:
-            added = collect(dataset, cache, progress)
+            added = collect(worth_adding(self.model, dataset), cache, progress)
             _remember(added)
             model = train(prepare_more(self.model, added, settings, cache, progress), progress)
             return type(self)(model), earlier_quality(self.model, model, added, cache, progress)

@@ -5,16 +5,17 @@ import io
 import json
 import logging
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
 from mklvision.datasets.assembling import verdicts_of
+from mklvision.datasets.dataset import NO, YES
 from mklvision.datasets.files import read_file
 from mklvision.errors import MklvisionError
 from mklvision.files import PathLike, check_writable, replacing
 from mklvision.records import keep_verdicts
-from mklvision.runs import BY_PICTURE, BY_TAG, recorded, seal, was_edited
+from mklvision.runs import BY_PICTURE, BY_TAG, is_as_written, recorded, seal, was_written_to
 from mklvision.tagger.annotation import Annotation
 
 logger = logging.getLogger(__name__)
@@ -32,13 +33,15 @@ def tag_rows(annotations: Iterable[Annotation], with_no: bool) -> Iterator[Row]:
         for tag, decision in annotation.decisions.items():
             if with_no or decision != "no":
                 values = str(annotation.path or ""), tag, annotation.probabilities[tag], decision
-                yield dict(zip(COLUMNS[BY_TAG], values, strict=True))
+                yield dict(zip(COLUMNS[BY_TAG], values, strict=True)) | {
+                    "by": annotation.giver(tag)
+                }
 
 
 def picture_rows(annotations: Iterable[Annotation]) -> Iterator[Row]:
     for a in annotations:
         values = str(a.path or ""), a.status, a.tags, a.to_review, a.error
-        yield dict(zip(COLUMNS[BY_PICTURE], values, strict=True))
+        yield dict(zip(COLUMNS[BY_PICTURE], values, strict=True)) | {"by": "model"}
 
 
 def as_text(cell: str) -> str:
@@ -46,10 +49,10 @@ def as_text(cell: str) -> str:
     return "'" + cell if cell.startswith(("=", "+", "-", "@", "\t", "\r", "'")) else cell
 
 
-def write_csv(rows: Iterable[Row], columns: Iterable[str], file: TextIO) -> None:
+def write_csv(rows: Iterable[Row], columns: Sequence[str], file: TextIO) -> None:
     file.write(_joined(columns, ",") + "\n")
     for row in rows:
-        file.write(_joined(map(_cell, row.values()), ",") + "\n")
+        file.write(_joined((_cell(row[name]) for name in columns), ",") + "\n")
 
 
 def _cell(value: Any) -> str:
@@ -64,9 +67,9 @@ def _joined(cells: Iterable[str], delimiter: str) -> str:
     return line.getvalue().removesuffix("\r\n")
 
 
-def write_json_lines(rows: Iterable[Row], columns: Iterable[str], file: TextIO) -> None:
+def write_json_lines(rows: Iterable[Row], columns: Sequence[str], file: TextIO) -> None:
     for row in rows:
-        file.write(json.dumps(row | {"by": "model"}) + "\n")
+        file.write(json.dumps(row) + "\n")
 
 
 WRITERS = {".csv": write_csv, ".jsonl": write_json_lines}
@@ -101,7 +104,7 @@ def write_annotations(
         )
     check_writable(path)
     if answers := _harvest(path):
-        annotations = (a.overruled(answers.get(a.digest, {})) for a in annotations)
+        annotations = (a.corrected(answers.get(a.digest, {})) for a in annotations)
     with (
         replacing(path) as temporary,
         temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
@@ -116,15 +119,18 @@ def _rows(annotations: Iterable[Annotation], form: str, with_no: bool) -> Iterat
 
 def _harvest(path: Path) -> dict[str, dict[str, int]]:
     """Store the corrections in a file that is about to be replaced. Return them by picture."""
-    if not path.is_file() or not was_edited(path):
+    if not path.is_file() or not path.stat().st_size or is_as_written(path):
         return {}
     try:
-        verdicts = verdicts_of(read_file(path, {}))
-    except MklvisionError as error:
+        findings = read_file(path, {})
+        verdicts = verdicts_of(findings)
+        lost = any({YES, NO} & set(e.labels.values()) for e in findings.entries if not e.digest)
+    except MklvisionError:
+        verdicts, lost = [], was_written_to(path)
+    if lost:
         kept = path.with_name(f"{path.stem}-edited-{path.stat().st_mtime_ns // 10**9}{path.suffix}")
         shutil.copy2(path, kept)
-        logger.warning(f"Kept the edited {path} as {kept}, as it could not be read back: {error}")
-        return {}
+        logger.warning(f"Kept the old {path} as {kept}: it holds labels that are not on record.")
     keep_verdicts(verdicts)
     answers: dict[str, dict[str, int]] = {}
     for digest, tag, label in verdicts:

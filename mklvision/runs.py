@@ -109,12 +109,18 @@ def seal(path: Path) -> None:
         )
 
 
-def was_edited(path: Path) -> bool:
-    """Tell whether a run wrote to this place, and the file is now another."""
+def was_written_to(path: Path) -> bool:
+    return _has_run("destination", place_key(path))
+
+
+def is_as_written(path: Path) -> bool:
+    """Tell whether a file is a run's output, unchanged."""
+    return _has_run("checksum", _checksum(path))
+
+
+def _has_run(column: str, value: object) -> bool:
     with suppress(RecordsUnavailable), open_records() as records:
-        query = "SELECT checksum FROM runs WHERE destination = ? AND checksum NOT NULL"
-        sealed = [checksum for (checksum,) in records.execute(query, [place_key(path)])]
-        return bool(sealed) and _checksum(path) not in sealed
+        return bool(records.execute(f"SELECT 1 FROM runs WHERE {column} = ?", [value]).fetchone())
     return False
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-from mklvision.datasets.assembling import announce, combine, pick_tags, to_dataset
+from mklvision.datasets.assembling import announce, combine, pick_tags, rows_to_join, to_dataset
 from mklvision.datasets.dataset import NO, UNKNOWN, YES, Dataset
 from mklvision.datasets.files import read_file
 from mklvision.datasets.findings import Findings
@@ -44,7 +44,9 @@ def read_dataset(
         elif picked:
             source = source.with_tags([t for t, tag in enumerate(source.tags) if tag in picked])
         datasets.append(source)
-    return combine(datasets)
+    if len(datasets) == 1:
+        return datasets[0]
+    return combine([d.take(rows) for d, rows in zip(datasets, rows_to_join(datasets), strict=True)])
 
 
 def read_findings(source: PathLike, split: Split, options: Reading) -> Findings:
@@ -60,7 +62,8 @@ def read_findings(source: PathLike, split: Split, options: Reading) -> Findings:
         )
     findings.settle_tags()
     split.apply(findings)
-    locate(findings, options.get("images"))
+    if not findings.located:
+        locate(findings, options.get("images"))
     if "absent" in options and not findings.corrections:
         findings.complete = options["absent"] == "no"
     if options.get("group") == "folder" and not any(entry.group for entry in findings.entries):

@@ -89,7 +89,7 @@ def to_dataset(findings: Findings) -> Dataset:
         [entry.path for entry in entries if entry.path],
         list(tags),
         labels,
-        findings.complete,
+        findings.complete or not findings.presuming,
         by_model if by_model.any() else None,
         findings.ap_method,
         [entry.group for entry in entries] if any(entry.group for entry in entries) else None,
@@ -97,13 +97,25 @@ def to_dataset(findings: Findings) -> Dataset:
     )
 
 
+def rows_to_join(datasets: Sequence[Dataset]) -> list[list[int]]:
+    """Return the pictures of each data set that may be learned from together with the others.
+
+    Training copes with an archive's untagged pictures because some of each tag's are labelled, at
+    one rate. Beside a source that is all labelled, they would only be wrong noes.
+    """
+    labelled = [dataset.human_labels.any(axis=1) for dataset in datasets]
+    archives = all(
+        not rows.all() for rows, d in zip(labelled, datasets, strict=True) if not d.verdicts
+    )
+    one_tag = len({tag for dataset in datasets for tag in dataset.tags}) == 1
+    return [np.flatnonzero(rows | archives | one_tag).tolist() for rows in labelled]
+
+
 def combine(datasets: Sequence[Dataset], keys: Sequence[Sequence[object]] | None = None) -> Dataset:
     """Join data sets. Where two have a person's label for one picture and tag, the later wins.
 
     Pictures are the same if their `keys` are, which by default are their paths.
     """
-    if len(datasets) == 1:
-        return datasets[0]
     keys = keys or [[Path(p).resolve() for p in dataset.pictures] for dataset in datasets]
     rows = {key: row for row, key in enumerate(dict.fromkeys(k for ks in keys for k in ks))}
     tags: dict[str, int] = {}

@@ -10,6 +10,7 @@ from mklvision.datasets.findings import Findings
 from mklvision.datasets.keywords import read_keywords
 from mklvision.datasets.label_studio import read_label_studio
 from mklvision.datasets.reading import Reading
+from mklvision.datasets.store import read_store
 from mklvision.datasets.tables import read_table
 from mklvision.datasets.tables.cells import Rows, read_sheet, rows_of_records, split_text
 from mklvision.datasets.tables.table import Table
@@ -96,4 +97,5 @@ _BY_ENDING = {
     ".jsonl": _json_lines,
     ".xml": _xml,
     ".xmp": _sidecar,
+    ".sqlite": read_store,
 }

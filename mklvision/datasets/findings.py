@@ -52,6 +52,10 @@ class Findings:
     """Spellings that were taken as one tag, the chosen one first."""
     model_tags: int = 0
     """How many of a model's tags were met, and not taken as labels."""
+    presuming: bool = True
+    """Whether, if it is not complete, most of its unknowns are really no."""
+    located: bool = False
+    """Whether the reader has found all the pictures that can be found."""
     corrections: bool = False
     """Whether the labels are people's answers to a model's tags."""
     ap_method: str = "steps"

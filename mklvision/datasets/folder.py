@@ -1,5 +1,6 @@
 """Working out where a folder keeps its labels: in files, in keywords, or in folders' names."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -44,11 +45,11 @@ def read_folder(root: Path, split: Split, options: Reading) -> Findings:
     ):
         chosen = split.choose(sorted(filled), root)
     if chosen is None:
-        return _read(root, pictures, others, options)
+        return _read(root, pictures, others, options, split)
     pictures, others = (
         [p for p in ps if _below(root, p)[0] == chosen] for ps in (pictures, others)
     )
-    findings = _read(root / chosen, pictures, others, options)
+    findings = _read(root / chosen, pictures, others, options, split)
     findings.split, findings.splits = chosen, {name: tops[name] for name in splits | {chosen}}
     return findings
 
@@ -57,7 +58,9 @@ def _below(root: Path, path: Path) -> tuple[str, ...]:
     return path.parts[len(root.parts) :]
 
 
-def _read(root: Path, pictures: list[Path], others: list[Path], options: Reading) -> Findings:
+def _read(
+    root: Path, pictures: list[Path], others: list[Path], options: Reading, split: Split
+) -> Findings:
     sidecars = [path for path in others if path.suffix.lower() == ".xmp"]
     if options.get("labels") == "keywords":
         return read_keywords(root, pictures, sidecars)
@@ -78,6 +81,9 @@ def _read(root: Path, pictures: list[Path], others: list[Path], options: Reading
             findings.notices.append(f"The folders are the tags; {files[0]} was not read.")
         return findings
 
+    if sum(path.suffix == ".txt" for path in files) > max(2, len(pictures) / 2):
+        raise MklvisionError(f"{root} seems to be YOLO's, which is not read. Export it as COCO.")
+    files, chosen = _of_split(files, split, root)
     read, errors = [], []
     for path in files:
         try:
@@ -89,6 +95,7 @@ def _read(root: Path, pictures: list[Path], others: list[Path], options: Reading
         names = ", ".join(str(findings.source) for findings in read[:4])
         raise MklvisionError(f"{root} holds several label files. Name one of: {names}.")
     if read:
+        read[0].split = chosen
         return read[0]
     keywords = read_keywords(root, pictures, sidecars)
     if any(entry.labels for entry in keywords.entries):
@@ -98,9 +105,18 @@ def _read(root: Path, pictures: list[Path], others: list[Path], options: Reading
             return keywords
     elif errors and not subjects:
         raise errors[0]
-    elif keywords.entries and (sidecars or not pictures) and not tops:
+    elif keywords.entries and (sidecars or keywords.model_tags or not pictures) and not subjects:
         return keywords
     return read_tag_folders(root, pictures, options)
+
+
+def _of_split(files: list[Path], split: Split, root: Path) -> tuple[list[Path], str | None]:
+    """Choose among files such as `instances_train2017.json` and `instances_val2017.json`."""
+    names = {p: next(filter(is_split, re.findall("[a-z]+", p.stem.lower())), "") for p in files}
+    if len(available := sorted(set(names.values()) - {""})) < 2:
+        return files, None
+    chosen = split.choose(available, root)
+    return [path for path in files if names[path] == chosen], chosen
 
 
 def _is_at_hand(parts: Sequence[str]) -> bool:

@@ -79,7 +79,7 @@ class _Index:
         for name in (entry.name, *entry.other_names):
             found = self._matches(name)
             if len(found) > 1 and self._findings.split:
-                found = [p for p in found if self._findings.split in _parts(str(p))] or found
+                found = [p for p in found if self._findings.split in p.parent.name.lower()] or found
             if len(found) > 1:
                 raise MklvisionError(
                     f"{self._findings.source}, {entry.place}: {name} could be {found[0]} or "

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mklvision.datasets.findings import Findings
 from mklvision.datasets.reading import Reading
+from mklvision.datasets.splits import is_split
 from mklvision.errors import MklvisionError
 from mklvision.hierarchy import SEPARATOR, ancestors, nested
 
@@ -24,14 +25,16 @@ def is_storage(name: str) -> bool:
 def read_tag_folders(root: Path, pictures: Sequence[Path], options: Reading) -> Findings:
     """Return each picture with a yes for its folder. Its other tags are unknown."""
     findings, tags = Findings(root, "folders", complete=False), {}
-    for path in pictures:
-        folders = path.parts[len(root.parts) : -1]
+    places = [path.parts[len(root.parts) : -1] for path in pictures]
+    seconds = {folders[1] for folders in places if len(folders) > 1}
+    split_inside = len(seconds) > 1 and all(map(is_split, seconds))  # cat/train, cat/test
+    for path, folders in zip(pictures, places, strict=True):
         if folders not in tags:
-            deeper = () if options.get("group") == "folder" else folders[1:]
+            deeper = () if options.get("group") == "folder" else folders[1 + split_inside :]
             names = [*folders[:1], *(name for name in deeper if not is_storage(name))]
             tags[folders] = nested(names)
         entry = findings.entry(str(path))
-        entry.path = path
+        entry.path, entry.splits = path, folders[1:2] if split_inside else ()
         entry.say(tags[folders])
     named = set(filter(None, tags.values()))
     findings.declared = sorted(named.union(*map(ancestors, named)))

@@ -22,6 +22,7 @@ from mklvision.records import open_records, verdicts_on
 from mklvision.tagger.decisions import WORDS
 from mklvision.tagger.model import BATCH, Model, Outputs
 from mklvision.views.extraction import Described, Extractor, Sources
+from mklvision.xmp.removals import removed_tags
 
 Given = PathLike | Image.Image | Pixels
 """A picture file, a folder of them, a Pillow image, or an RGB array of bytes."""
@@ -43,6 +44,11 @@ class Annotation:
     """Whether it is unlike every training picture. It then gets no yes from the model."""
     digest: str = ""
     """The hash of its content."""
+    by_people: frozenset[str] = frozenset()
+    """The tags whose decision is a person's correction, or their answer in the app."""
+
+    def giver(self, tag: str) -> str:
+        return "person" if tag in self.by_people else "model"
 
     @property
     def tags(self) -> list[str]:
@@ -59,6 +65,13 @@ class Annotation:
         if self.error is not None or self.unfamiliar:
             return "unfamiliar" if self.error is None else "unreadable"
         return "review" if self.to_review else "tagged" if self.tags else "untagged"
+
+    def corrected(self, verdicts: Mapping[str, int]) -> "Annotation":
+        """Return it `overruled`, with these tags marked as people's."""
+        if not verdicts:
+            return self
+        answered = self.by_people.union(match_tags(verdicts, self.decisions).values())
+        return replace(self.overruled(verdicts), by_people=answered)
 
     def overruled(self, verdicts: Mapping[str, int]) -> "Annotation":
         """Return it with people's labels as decisions. A no holds for a tag's children too."""
@@ -137,13 +150,18 @@ def overrule(model: Model, annotations: Iterable[Annotation]) -> Iterator[Annota
     """Let people's word stand: the labels that the model learned from, then later corrections."""
     rows = {digest: row for row, digest in enumerate(model.digests)}
     with open_records() as records:
+        has_sidecars = records.execute("SELECT 1 FROM sidecars").fetchone()
         for annotation in annotations:
-            said = verdicts_on(records, annotation.digest)
             if (row := rows.get(annotation.digest)) is not None:
                 taught = zip(model.tags, model.labels[row].tolist(), strict=True)
-                said = {tag: label for tag, label in taught if label != UNKNOWN} | said
-                annotation = replace(annotation, unfamiliar=False)
-            yield annotation.overruled(said)
+                said = {tag: label for tag, label in taught if label != UNKNOWN}
+                annotation = replace(annotation, unfamiliar=False).overruled(said)
+            removed = (
+                removed_tags(records, annotation.path) if has_sidecars and annotation.path else ()
+            )
+            yield annotation.corrected(
+                verdicts_on(records, annotation.digest) | dict.fromkeys(removed, NO)
+            )
 
 
 def count_pictures(paths: Sequence[Path]) -> int:

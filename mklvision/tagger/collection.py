@@ -50,7 +50,10 @@ class Collection:
             except UnreadablePicture as error:
                 return Described(path, error=str(error))
 
-        paths = [Path(picture) for picture in dataset.pictures]
+        if not (paths := [Path(picture) for picture in dataset.pictures]):
+            raise MklvisionError(
+                "The data holds no label by a person. A model's tags count once they are confirmed."
+            )
         seen = list(progress(thread_map(look, paths), "Reading pictures", len(paths)))
         readable = cls(dataset, [], []).without_unreadable(seen)
         copies: dict[str, list[int]] = {}

@@ -10,7 +10,7 @@ from mklkernels.arrays import Floats
 from mklvision.cache import Cache
 from mklvision.config import Config
 from mklvision.datasets import Dataset
-from mklvision.datasets.assembling import combine
+from mklvision.datasets.assembling import combine, rows_to_join
 from mklvision.errors import MklvisionError
 from mklvision.progress import Progress
 from mklvision.tagger.collection import Collection, find_examples
@@ -19,6 +19,11 @@ from mklvision.tagger.preparation import Prepared, prepare
 from mklvision.views.extraction import Described, Extractor, Sources
 
 logger = logging.getLogger(__name__)
+
+
+def worth_adding(model: Model, dataset: Dataset) -> Dataset:
+    old = Dataset([Path()] * len(model.digests), model.tags, model.labels)
+    return dataset.take(rows_to_join([old, dataset])[1])
 
 
 def prepare_more(

@@ -4,7 +4,7 @@ Each picture is compared with a few thousand landmarks, which all views and tags
 are then dropped, so memory grows only with the features.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -34,8 +34,17 @@ class LandmarkMap:
         self._maps = dict(
             zip(kernels, on_all_cores(lambda K: nystroem_map(K, rank), Ks), strict=True)
         )
-        self._widths = [P.shape[1] for P in self._maps.values()]
-        self._starts = dict(zip(kernels, np.cumsum([0, *self._widths]).tolist(), strict=False))
+        self.widths = [P.shape[1] for P in self._maps.values()]
+        self._starts = dict(zip(kernels, np.cumsum([0, *self.widths]).tolist(), strict=False))
+
+    def map(self, views: Mapping[str, Floats]) -> Floats:
+        """Return the features of pictures, one view's after another's."""
+        return np.hstack(
+            [
+                view.kernel(self._landmarks[name], view.rows(views[name])).T @ self._maps[name]
+                for name, view in self._kernels.items()
+            ]
+        )
 
     def features(
         self,
@@ -45,7 +54,7 @@ class LandmarkMap:
         progress: Progress,
     ) -> tuple[Features, Floats, list[Described]]:
         """Return the readable pictures' features and fingerprints, and each bare result."""
-        X = np.empty((len(paths), sum(self._widths)), np.float32)
+        X = np.empty((len(paths), sum(self.widths)), np.float32)
         described = iter(progress(on_all_cores(describe, paths), "Mapping pictures", len(paths)))
         results: list[Described] = []
 
@@ -60,13 +69,11 @@ class LandmarkMap:
         def fill(task: tuple[int, list[Described]]) -> Floats:
             first, batch = task
             views = {name: column(batch, name) for name in self._kernels}
-            for name, view in self._kernels.items():
-                K = view.kernel(self._landmarks[name], view.rows(views[name]))
-                X[first : first + len(batch), self._columns(name)] = K.T @ self._maps[name]
+            X[first : first + len(batch)] = self.map(views)
             return fingerprints.of(views)
 
         prints = np.concatenate(list(on_all_cores(fill, batches())))
-        return Features.from_matrix(X[: len(prints)], self._widths), prints, results
+        return Features.from_matrix(X[: len(prints)], self.widths), prints, results
 
     def coefficients(self, features: Features, beta: Floats) -> Floats:
         """Return factors on the landmarks that score as β does: (n_views, n_tags, n_landmarks)."""

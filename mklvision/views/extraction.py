@@ -92,17 +92,19 @@ class Extractor:
         self._views = {name: sources.config.views[name] for name in names}
         self._keys = {name: self._key(view) for name, view in self._views.items()}
 
-    def describe(self, picture: Picture) -> Described:
+    def describe(self, picture: Picture, hold: bool = False) -> Described:
+        """With `hold`, the network's tokens wait in the cache for views that come later."""
         try:
             digest, kept, signature = look_up(picture, self._sources.cache)
             views = self.cached(digest)
             if missing := [name for name in self._views if name not in views]:
                 sources = {self._views[name].source for name in missing}
-                pooled = self.pool(self._sources.features(kept, digest, sources), missing, {})
+                pooled = self.pool(self._sources.features(kept, digest, sources, hold), missing, {})
                 self._sources.cache.put(
                     {self._place(digest, n): v.tobytes() for n, v in pooled.items()}
                 )
-                self._sources.release(digest)
+                if not hold:
+                    self._sources.release(digest)
                 views |= pooled
         except UnreadablePicture as error:
             return Described(picture, error=str(error))

@@ -4,6 +4,7 @@ k-means gives such a thing a word only by luck, as it has one descriptor among t
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def fit_recurring(pictures: Sequence[Floats], settings: VocabularySettings) -> V
         cosines = queries @ points[starts[picture] : starts[picture + 1]].T
         return cosines.max(axis=1), starts[picture] + cosines.argmax(axis=1)
 
-    def match_all(queries: Floats) -> list[Floats]:
+    def match_all(queries: Floats) -> list[Any]:
         found = on_all_cores(lambda picture: match(queries, picture), range(len(pictures)))
         return [np.array(part).T for part in zip(*found, strict=True)]
 

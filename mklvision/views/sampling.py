@@ -1,6 +1,6 @@
 """Finding vocabularies for a collection: stored ones if they still suit it, else new ones."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import safetensors.numpy
@@ -8,7 +8,7 @@ import safetensors.numpy
 from mklkernels.arrays import Floats
 from mklkernels.parallel import on_all_cores
 from mklvision.cache import key_of
-from mklvision.config import VocabularySettings
+from mklvision.config import Config, VocabularySettings
 from mklvision.errors import MklvisionError, UnreadablePicture
 from mklvision.images import Picture
 from mklvision.progress import Progress
@@ -28,10 +28,11 @@ def find_vocabularies(
 ) -> dict[str, Vocabulary]:
     """Return the vocabularies that the views need, for `pictures` by hash."""
     needed = sources.config.used_vocabularies
-    found = {name: _stored(sources, settings, pictures) for name, settings in needed.items()}
-    vocabularies = {name: vocabulary for name, vocabulary in found.items() if vocabulary}
+    vocabularies = stored_vocabularies(sources, pictures)
     if missing := {name: needed[name] for name in needed if name not in vocabularies}:
-        sample = sorted(pictures)[: _sample_size(sources)]  # hashes are as good as a random draw
+        sample = sorted(pictures)[
+            : sample_size(sources.config)
+        ]  # hashes are as good as a random draw
         kinds = {(settings.source, settings.rare) for settings in missing.values()}
         descriptors = _draw(
             sources, {digest: pictures[digest] for digest in sample}, kinds, progress
@@ -53,8 +54,15 @@ def find_vocabularies(
     return vocabularies
 
 
-def _sample_size(sources: Sources) -> int:
-    return _SAMPLE_TILED if sources.config.tile else _SAMPLE_PICTURES
+def stored_vocabularies(sources: Sources, digests: Collection[str]) -> dict[str, Vocabulary]:
+    """Return those of the needed vocabularies that the cache has for these pictures."""
+    needed = sources.config.used_vocabularies
+    found = {name: _stored(sources, settings, digests) for name, settings in needed.items()}
+    return {name: vocabulary for name, vocabulary in found.items() if vocabulary}
+
+
+def sample_size(config: Config) -> int:
+    return _SAMPLE_TILED if config.tile else _SAMPLE_PICTURES
 
 
 def _prefix(sources: Sources, settings: VocabularySettings) -> str:
@@ -62,7 +70,7 @@ def _prefix(sources: Sources, settings: VocabularySettings) -> str:
 
 
 def _stored(
-    sources: Sources, settings: VocabularySettings, pictures: Mapping[str, Picture]
+    sources: Sources, settings: VocabularySettings, pictures: Collection[str]
 ) -> Vocabulary | None:
     """Return a vocabulary that was fitted on this collection, before pictures were added to it.
 
@@ -72,7 +80,7 @@ def _stored(
     for key in cache.keys(f"sample/{_prefix(sources, settings)}"):
         sample = cache.get([key]).get(key, b"").decode().split()
         present = sum(digest in pictures for digest in sample)
-        if present >= max(0.9 * len(sample), min(len(pictures), _sample_size(sources)) / 2):
+        if present >= max(0.9 * len(sample), min(len(pictures), sample_size(sources.config)) / 2):
             for stored in cache.get([key.replace("sample/", "words/")]).values():
                 return Vocabulary(**safetensors.numpy.load(stored))
     return None

@@ -2,8 +2,10 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from mklvision.datasets.dataset import NO
@@ -91,30 +93,40 @@ class SidecarWriter:
             self._arguments.save()
             self.outcome.for_exiftool = len(self._arguments)
 
-    def _write(self, records: sqlite3.Connection, annotation: Annotation, shot: Shot) -> Annotation:
-        parts = [sidecar_keywords(path, self._written) for path in shot.sidecars if path.exists()]
-        embedded = {file: embedded_keywords(file) for file in shot.files}
-        known = Keywords.joined([*parts, *embedded.values()])
-        keep_verdicts((annotation.digest, tag, NO) for tag in known.removed)
-        annotation = annotation.overruled(
-            {t: NO for t in annotation.decisions if known.refuses(tidy(t))}
-        )
-        tags = [tag for tag in map(tidy, annotation.tags) if tag]
-        implied = {parent for tag in tags for parent in ancestors(tag)}
-        people = Keywords(known.by_people)
-        tags = sorted(tag for tag in tags if tag not in implied and not people.has(tag))
+    def preview(self, annotations: Iterable[Annotation]) -> Iterator[tuple[Path, list[str]]]:
+        """Yield each file that would get tags, with those tags. Nothing is written."""
+        for annotation in annotations:
+            if annotation.path is not None and annotation.tags:
+                with suppress(MklvisionError, OSError):  # writing would list it, and leave it
+                    shot = self._shots.of(annotation.path)
+                    owned = self._keywords(shot)
+                    tags = _to_write(annotation, Keywords.joined(owned.values()))
+                    for path in chain(*self._targets(shot)):
+                        if fresh := [t for t in tags if not owned.get(path, Keywords()).has(t)]:
+                            yield path, fresh
 
+    def _keywords(self, shot: Shot) -> dict[Path, Keywords]:
+        inside = {file: embedded_keywords(file) for file in shot.files}
+        return inside | {p: sidecar_keywords(p, self._written) for p in shot.sidecars if p.exists()}
+
+    def _write(self, records: sqlite3.Connection, annotation: Annotation, shot: Shot) -> Annotation:
+        owned = self._keywords(shot)
+        known = Keywords.joined(owned.values())
+        keep_verdicts((annotation.digest, tag, NO) for tag in known.removed)
+        tags = _to_write(annotation, known)
+        answers = {tidy(tag): annotation.decisions[tag] == "yes" for tag in annotation.by_people}
         sidecars, pictures = self._targets(shot)
-        for path in sidecars if tags else ():
-            self.outcome.sidecars += _add(records, path, tags, known)
-        for picture in pictures if self._arguments is not None else ():
+        for path in sidecars if tags or known.by_model & answers.keys() else ():
+            self.outcome.sidecars += _update(records, path, tags, answers, known)
+        for picture in pictures:
             assert self._arguments is not None
-            fresh = [tag for tag in tags if not embedded[picture].has(tag)]
+            fresh = [tag for tag in tags if not owned[picture].has(tag)]
             # Lightroom reads IPTC keywords only while there are none in XMP, so they come along.
-            everything = [*sorted(embedded[picture].by_people), *fresh] if fresh else []
+            everything = [*sorted(owned[picture].by_people), *fresh] if fresh else []
             values = [pair for tag in everything for pair in spellings(tag)]
-            self._arguments.set(picture, values + [(RELATION, RELATION_PREFIX + t) for t in fresh])
-        return annotation
+            marks = [(RELATION, RELATION_PREFIX + tag) for tag in fresh if tag not in answers]
+            self._arguments.set(picture, values + marks)
+        return annotation.overruled({t: NO for t in annotation.decisions if known.refuses(tidy(t))})
 
     def _targets(self, shot: Shot) -> tuple[list[Path], list[Path]]:
         """Return the sidecars to write, and the pictures that ExifTool must write into."""
@@ -131,26 +143,51 @@ class SidecarWriter:
         return [named(stem(raw.name)) for raw in raws[:1]], [f for f in shot.files if f not in raws]
 
 
-def _add(records: sqlite3.Connection, path: Path, tags: Sequence[str], known: Keywords) -> bool:
-    """Put the union of old and new tags in all three lists. Tell whether anything was new."""
+def _to_write(annotation: Annotation, known: Keywords) -> list[str]:
+    """Return the yes tags that the owner has neither given nor removed, without their parents."""
+    tags = [tag for tag in map(tidy, annotation.tags) if tag and not known.refuses(tag)]
+    implied, owners = {p for tag in tags for p in ancestors(tag)}, Keywords(known.by_people)
+    return sorted(tag for tag in tags if tag not in implied and not owners.has(tag))
+
+
+def _update(
+    records: sqlite3.Connection,
+    path: Path,
+    tags: Sequence[str],
+    answers: Mapping[str, bool],
+    known: Keywords,
+) -> bool:
+    """Put the union of old and new tags in all three lists. Tell whether anything changed.
+
+    Of our tags, one that a person has confirmed loses its mark, and one that they rejected goes.
+    """
     before = read_bytes(path) if path.exists() else None
     packet, change = Packet(before, path), recall(records, path)
     own = keywords_in(packet, change.tags if change else ())
-    if not (fresh := [tag for tag in tags if not own.has(tag)]):
+    fresh, answered = [tag for tag in tags if not own.has(tag)], own.by_model & answers.keys()
+    if not fresh and not answered:
         return False
     if change is None or before is None or before == change.original:
         change = Change(before, "")
     elif change.checksum != checksum(before):
         change.checksum = None
 
-    ours = sorted({*own.by_model, *fresh})
-    wanted = [pair for tag in (*sorted(known.by_people), *ours) for pair in spellings(tag)]
+    rejected = {tag for tag in answered if not answers[tag]}
+    ours = sorted((own.by_model | set(fresh)) - answers.keys())
+    wanted = [
+        p
+        for tag in (*sorted((known.by_people | own.by_model) - rejected), *fresh)
+        for p in spellings(tag)
+    ]
+    unwanted = {pair for tag in rejected for pair in spellings(tag)} - set(wanted)
+    for field, value in (*unwanted, *((OURS, tag) for tag in answered)):
+        packet.remove(field, value)
     for field, value in dict.fromkeys(wanted + [(OURS, tag) for tag in ours]):
         if value not in map(tidy, packet.values(field)):
             packet.add(field, value)
             change.added.append((field, value))
     after = packet.to_bytes()
-    change.tags = sorted({*change.tags, *ours})
+    change.tags = sorted({*change.tags, *ours} - answered)
     change.checksum = None if change.checksum is None else checksum(after)
     check_writable(path)
     note(records, path, change)  # first, so that a kill leaves no change without its record

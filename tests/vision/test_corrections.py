@@ -64,11 +64,31 @@ def test_changes_are_the_owners(written, with_no):
     assert labels("mine.csv") == WANTED
 
 
-@pytest.mark.parametrize("kept", [(0, 1, 2), (0, 1, 3)])
+@pytest.mark.parametrize("kept", [(0, 1, 2), (0, 1, 3), (0, 1)])
 def test_a_deleted_column_confirms_nothing(written, kept):
     rows = [line.split(",") for line in written().splitlines()]
-    Path("mine.csv").write_text("\n".join(",".join(row[c] for c in kept) for row in rows))
-    assert labels("mine.csv") == {}
+    Path("tags.csv").write_text("\n".join(",".join(row[c] for c in kept) for row in rows))
+    assert labels("tags.csv") == {}
+
+
+def test_a_retyped_tag_and_a_column_of_verdicts(written):
+    lines = written().replace("0.jpg,'=cat", "0.jpg,fox").splitlines()
+    lines[0], lines[3], lines[4] = lines[0] + ",Correct?", lines[3] + ",no", lines[4] + ",x"
+    Path("tags.csv").write_text("\n".join(lines))
+    assert labels("tags.csv") == {
+        ("0", "=cat"): -1,
+        ("0", "fox"): 1,
+        ("1", "dog"): -1,
+        ("1", "=cat"): 1,
+    }
+
+
+def test_labels_are_never_lost_to_an_output(written, tmp_path):
+    Path("fixed.csv").write_text(corrected(written()))
+    assert "3.jpg,dog" not in written("fixed.csv")
+    Path("own.csv").write_text("file,label\n0.jpg,owl\n")
+    written("own.csv")
+    assert [path.read_text() for path in tmp_path.glob("*edited*")] == ["file,label\n0.jpg,owl\n"]
 
 
 def test_a_spreadsheet_may_sort_round_and_convert_it(written):

@@ -117,6 +117,16 @@ def test_other_json_is_a_clear_error(tmp_path, text):
         inspect_data(tmp_path / "a.json")
 
 
+def test_splits_inside_tag_folders_and_in_file_names(tmp_path):
+    touch(tmp_path / "a", "cat/train/1.jpg", "cat/test/2.jpg", "dog/train/3.jpg")
+    assert table(read_dataset(tmp_path / "a", testing=True)) == {"2.jpg": {"cat": 1, "dog": 0}}
+    for split in ("train", "val"):
+        touch(tmp_path / "b", f"{split}2017/1.jpg", f"annotations/x_{split}2017.csv")
+        (tmp_path / f"b/annotations/x_{split}2017.csv").write_text(f"file,tag\n1.jpg,in {split}")
+    dataset = read_dataset(tmp_path / "b", testing=True)
+    assert (dataset.tags, dataset.pictures[0].parent.name) == (["in val"], "val2017")
+
+
 def test_nested_folders(tmp_path):
     touch(
         tmp_path, "animal/dog/1.jpg", "animal/cat/2019-05/2.jpg", "animal/3.jpg", "car/images/4.jpg"

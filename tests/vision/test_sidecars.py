@@ -121,9 +121,25 @@ def test_a_removed_tag_is_a_no_and_never_comes_back(tagger, folders, photo):
     etree.strip_elements(tree, "{*}subject", "{*}hierarchicalSubject")  # as darktable would
     tree.write(sidecar)
     assert inspect_data(photo.parent).negatives == {"red": 1}
+    assert tagger.annotate(photo)[0].decisions["red"] == "no"
     assert write_sidecars(tagger.stream(photo)).sidecars == 0
     undo_sidecars(photo.parent)
     assert tagger.annotate(photo)[0].decisions["red"] == "no" and not sidecar.exists()
+
+
+def test_corrections_reach_the_sidecar(photo):
+    write_sidecars(first := said(photo, "cat", "dog", "owl"))
+    write_sidecars([first[0].corrected({"cat": -1, "dog": 1})])
+    found = inspect_data(photo.parent)
+    assert (found.tags, found.model_tags) == ({"dog": 1}, 1) and "cat" not in items(f"{photo}.xmp")
+
+
+def test_a_tagged_folder_adds_only_what_people_said(tagger, tmp_path):
+    photos = write_tag_folders(tmp_path / "photos", 6, seed=61)
+    write_sidecars(tagger.stream(photos))
+    (photos / "red/red00.jpg.xmp").write_bytes(xmp(subject=["red", "dots"]))
+    new, _ = tagger.retrain(photos, labels="keywords")
+    assert len(new.model.digests) == len(tagger.model.digests) + 1
 
 
 def test_a_damaged_sidecar_is_left_alone(photo, caplog):

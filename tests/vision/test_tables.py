@@ -96,6 +96,15 @@ def test_a_space_may_be_part_of_a_tag(read):
     assert read(text).tags == ["golden retriever", "labrador retriever", "pug"]
 
 
+def test_numbers_may_be_tags(read):
+    assert read("image,class_id\na.jpg,0\nb.jpg,1\nc.jpg,2").tags == ["0", "1", "2"]
+    assert read("image,y,confidence\na.jpg,0,.5\nb.jpg,1,1\nc.jpg,2,1", tag_columns=["y"]).tags == [
+        "0",
+        "1",
+        "2",
+    ]
+
+
 def test_a_child_implies_its_parent(read):
     assert yeses(read("file,tag\na.jpg,animal|dog\nb.jpg,Animal|cat\nc.jpg,animal")) == {
         "a.jpg": {"animal", "animal|dog"},

@@ -117,7 +117,7 @@ def print_inspection(found: Inspection) -> None:
         lines.append(f"These are the {_MOST_TAGS} commonest tags; --json lists all.")
     if found.split is not None:
         sizes = ", ".join(f"{name} ({count})" for name, count in sorted(found.splits.items()))
-        lines.append(f"This is the split {found.split}, of {sizes}.")
+        lines.append(f"This is the split {found.split}{sizes and ', of '}{sizes}.")
     lines.append(
         "A tag that a picture lacks is a no."
         if found.complete

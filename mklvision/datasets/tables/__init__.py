@@ -70,6 +70,7 @@ def _choose_columns(
     named = [c for c in table.headed(ONE_TAG) + table.headed(SEVERAL_TAGS) if c in values]
     if wanted := options.get("tag_columns"):
         chosen = [table.find(name, "--tag-column") for name in wanted]
+        named += chosen if len(chosen) == 1 else []
         if any(c not in values for c in chosen):
             raise MklvisionError("--tag-column names the column of pictures, splits or groups.")
         return [c for c in chosen if not is_flags(c)], [c for c in chosen if is_flags(c)]
@@ -162,7 +163,12 @@ def _read_lists(
     tags = split_cells(distinct, options.get("tag_separator"), several, where)
 
     labels = [YES] * len(rows)
-    for c in [c for c in table.headed(ANSWER) if c not in columns][:1]:
+    answers = [c for c in table.headed(ANSWER) if c not in columns]
+    if "tag_columns" in options:  # the user has said where the tags are
+        answers = [
+            c for c in answers if all(answer(cell or "?") is not None for cell in table.column(c))
+        ]
+    for c in answers[:1]:
         for row, ((number, _), cell) in enumerate(zip(table.rows, table.column(c), strict=True)):
             if (label := answer(cell or "?")) is None:
                 raise _no_answer(table, number, c, cell)

@@ -13,7 +13,9 @@ _PICTURE_HEADINGS = (  # the surest first
     re.compile("name"),
     re.compile("id"),
 )
-ONE_TAG = re.compile(r"(tag|label|class|category|keyword|choice|subject)(name)?\d*|klasse")
+ONE_TAG = re.compile(
+    r"(tag|label|class|category|keyword|choice|subject)(name|id|index)?\d*|target|klasse"
+)
 SEVERAL_TAGS = re.compile(r"(tag|label|keyword|choice|subject)(name)?s|classes|categories")
 ANSWER = re.compile("value|present|answer|verdict|decision|confidence|score|correct|applies|yesno")
 SPLIT = re.compile("split|set|subset|partition|dataset|usage|phase")

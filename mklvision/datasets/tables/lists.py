@@ -12,7 +12,7 @@ from mklvision.errors import MklvisionError
 from mklvision.hierarchy import SEPARATOR, ancestors, levels
 
 _NAMED = {"space": " ", "comma": ",", "semicolon": ";", "tab": "\t", "none": ""}
-_EMPTY = ("", "-", "–", "n/a", "#n/a", "nan", "null")
+_EMPTY = ("", "?", "-", "–", "n/a", "#n/a", "nan", "null")
 
 
 def split_cells(

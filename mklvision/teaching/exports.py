@@ -1,0 +1,50 @@
+"""What a workspace gives out: every picture's tags, and a model for the command and the server."""
+
+from collections.abc import Iterator
+
+from mklvision.api import Tagger
+from mklvision.datasets import NO, UNKNOWN, read_dataset
+from mklvision.errors import MklvisionError
+from mklvision.progress import Progress, silent
+from mklvision.records import keep_places
+from mklvision.tagger.annotation import Annotation
+from mklvision.tagger.decisions import WORDS
+from mklvision.tagger.preparation import collect, prepare
+from mklvision.tagger.training import train
+from mklvision.teaching.workspace import Workspace
+
+
+def annotations(workspace: Workspace) -> Iterator[Annotation]:
+    """Yield each file that is indexed, in order: people's labels, and the model's for the rest."""
+    catalogue, tags = workspace.catalogue, workspace.tags()
+    copies, unreadable = dict(catalogue.copies), dict(catalogue.unreadable)
+    for path in sorted(
+        path for path in (*copies, *unreadable) if path.is_relative_to(workspace.folder)
+    ):
+        if path in unreadable:
+            yield Annotation(path, error=unreadable[path])
+        elif tags and (row := tags[0].space.rows.get(copies[path])) is not None:
+            said = {tag.name: int(tag.labels[row]) for tag in tags if tag.labels[row] != UNKNOWN}
+            p = {t.name: float(t.estimate.probabilities[row]) for t in tags if t.estimate}
+            p |= {name: float(label != NO) for name, label in said.items()}
+            order = sorted(p, key=lambda name: -p[name])
+            decisions = {tag.name: WORDS[tag.decisions[row]] for tag in tags}
+            yield Annotation(
+                path,
+                {name: p[name] for name in order},
+                {name: decisions[name] for name in order},
+                digest=copies[path],
+            ).corrected(said)
+
+
+def train_tagger(workspace: Workspace, progress: Progress = silent) -> Tagger:
+    """Train as `mklvision train` does on the store, with the collection's own visual words."""
+    catalogue = workspace.catalogue
+    if catalogue.vocabularies is None:
+        raise MklvisionError("Too few pictures are indexed yet. Try again in a moment.")
+    examples = collect(read_dataset(workspace.store.path), catalogue.cache, progress)
+    keep_places(zip(examples.digests, examples.paths, strict=True))
+    prepared = prepare(
+        examples, catalogue.config, catalogue.cache, progress, vocabularies=catalogue.vocabularies
+    )
+    return Tagger(train(prepared, progress))

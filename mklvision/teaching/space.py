@@ -1,0 +1,91 @@
+"""Pictures as short vectors whose dot products are the views' kernels, so that teaching is quick."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mklkernels.arrays import Floats
+from mklvision.config import Config
+from mklvision.progress import silent
+from mklvision.tagger.collection import column
+from mklvision.tagger.landmarks import LandmarkMap
+from mklvision.tagger.preparation import Basis
+from mklvision.views.extraction import Described
+from mklvision.views.vocabulary import unit_rows
+
+RANK = 128
+"""Features for each view. With a few hundred labels, more add nothing."""
+_CENTRED_ON = 256  # the first pictures, which come in no order
+
+
+@dataclass(frozen=True)
+class Space:
+    """It never changes. One that grew from it shares its memory."""
+
+    views: list[str]
+    prior: Floats
+    """The views' weights before any is learned: the network's count for most."""
+    mapping: LandmarkMap
+    digests: list[str]
+    rows: dict[str, int]
+    """By hash."""
+    _buffer: Floats
+
+    @classmethod
+    def of(cls, config: Config, landmarks: Sequence[Described], room: int) -> Self:
+        """Return an empty space for the views of `config`."""
+        basis = Basis.of(list(landmarks), config, True, silent)
+        mapping = LandmarkMap(basis.kernels, basis.views, basis.Ks, RANK)
+        prior = np.array([1.0 if v.source == "network" else 0.1 for v in config.views.values()])
+        return cls(
+            list(config.views),
+            prior,
+            mapping,
+            [],
+            {},
+            np.empty((room, sum(mapping.widths)), np.float32),
+        )
+
+    def grown(self, pictures: Sequence[Described]) -> "Space":
+        """Return it with these pictures too. Only the latest space may be grown."""
+        new = {p.digest: p for p in pictures if p.error is None and p.digest not in self.rows}
+        if not new:
+            return self
+        old, total, buffer = len(self), len(self) + len(new), self._buffer
+        if total > len(buffer):
+            buffer = np.empty((2 * total, buffer.shape[1]), np.float32)
+            buffer[:old] = self.X
+        buffer[old:total] = self.mapping.map(
+            {name: column(new.values(), name) for name in self.views}
+        )
+        rows = self.rows | dict(zip(new, range(old, total), strict=True))
+        return Space(self.views, self.prior, self.mapping, self.digests + list(new), rows, buffer)
+
+    def __len__(self) -> int:
+        return len(self.digests)
+
+    @property
+    def X(self) -> Floats:
+        """The features, shape (n_pictures, n_features), one view after another."""
+        return self._buffer[: len(self)]
+
+    @property
+    def centre(self) -> Floats:
+        return np.asarray(self.X[:_CENTRED_ON].mean(axis=0))
+
+    def locate(self, views: Mapping[str, Floats]) -> Floats:
+        """Return the features of any picture."""
+        return np.asarray(self.mapping.map({name: views[name][None] for name in self.views})[0])
+
+    def by_view(self, features: Floats) -> list[Floats]:
+        return np.split(features, np.cumsum(self.mapping.widths)[:-1], axis=-1)
+
+    def spread(self, weights: Floats) -> Floats:
+        """Return each view's weight once for each of its features."""
+        return np.repeat(weights, self.mapping.widths).astype(np.float32)
+
+    def directions(self, features: Floats, weights: Floats) -> Floats:
+        """Return rows whose dot products are cosines around the collection's centre."""
+        return unit_rows((features - self.centre) * np.sqrt(self.spread(weights)))

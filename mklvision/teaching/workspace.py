@@ -1,0 +1,251 @@
+"""`Workspace`: a folder of pictures, its labels, and the tags that are learned from them."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, Unpack
+
+import numpy as np
+
+from mklkernels.arrays import Bools, Floats, Ints
+from mklvision.cache import Cache
+from mklvision.config import Config, load_config
+from mklvision.datasets import YES, Reading, read_dataset
+from mklvision.errors import MklvisionError, UnreadablePicture
+from mklvision.files import PathLike
+from mklvision.folders import find_pictures
+from mklvision.identity import identify
+from mklvision.images import Picture
+from mklvision.label_store import SUFFIX, Label, LabelStore
+from mklvision.progress import Progress, silent
+from mklvision.records import data_folder
+from mklvision.tagger.collection import Collection as Identified
+from mklvision.teaching.advice import varied
+from mklvision.teaching.catalogue import Catalogue
+from mklvision.teaching.space import Space
+from mklvision.teaching.tags import Tag
+
+_SUSPECT = 0.7
+
+
+class Question(NamedTuple):
+    """Whether a picture has a tag."""
+
+    digest: str
+    tag: str
+    probability: float
+    label: int
+    """What a person has said, or 0."""
+
+
+class Workspace:
+    """Indexing starts at once, in the background. Pictures are named by their hashes.
+
+    Labels are in `store`, by default a file in MKLVISION_DATA that belongs to the folder. A tag is
+    learned anew when it is next asked for after its labels changed.
+    """
+
+    def __init__(
+        self, folder: PathLike, config: Config | PathLike = "default", store: PathLike | None = None
+    ) -> None:
+        settings, self.folder = load_config(config), Path(folder).expanduser().resolve()
+        path = _store_for(self.folder) if store is None else Path(store).expanduser().absolute()
+        if path.suffix != SUFFIX:
+            raise MklvisionError(f"The name of the label store {path} must end in {SUFFIX}.")
+        if not path.exists() and not (self.folder.is_dir() and any(find_pictures(self.folder))):
+            raise MklvisionError(f"There are no pictures in {folder}. Name a folder of pictures.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.store = LabelStore(path, create=True)
+        self.store.move_to(self.folder)
+        self.catalogue = Catalogue(self.folder, settings, self.store)
+        self._tags: dict[str, Tag] = {}
+        self._lock, self._rng = threading.Lock(), np.random.default_rng(settings.training.seed)
+
+    def close(self) -> None:
+        self.catalogue.close()
+        self.store.close()
+
+    def label(self, labels: Iterable[Label]) -> None:
+        """Store answers, each as (tag, picture, 1 for yes, -1 for no or 0 to forget it)."""
+        labels, places = list(labels), self.catalogue.places
+        self.catalogue.keep({digest: places[digest] for _, digest, _ in labels if digest in places})
+        self.store.label(labels)
+
+    def import_labels(
+        self,
+        data: PathLike,
+        split: str | None = None,
+        progress: Progress = silent,
+        **reading: Unpack[Reading],
+    ) -> int:
+        """Take people's labels from any source that `train` reads, as one action. Return how many."""
+        source = Path(data).expanduser().resolve()
+        try:
+            dataset = read_dataset(source, split, **reading)
+        except MklvisionError as error:
+            if "--images" not in str(error) or "images" in reading:
+                raise
+            dataset = read_dataset(source, split, **(reading | Reading(images=self.folder)))
+        dataset = dataset.take(np.flatnonzero(dataset.human_labels.any(axis=1)).tolist())
+        if not dataset.pictures:
+            raise MklvisionError(f"{source} holds no label by a person.")
+        found = Identified.of(dataset, self.catalogue.cache, progress)
+        said, places = found.dataset.human_labels, self.catalogue.places
+        labels = [
+            (dataset.tags[t], found.digests[i], int(said[i, t]))
+            for i, t in np.argwhere(said).tolist()
+        ]
+        self.catalogue.keep(
+            {d: places.get(d, p) for d, p in zip(found.digests, found.paths, strict=True)}
+        )
+        self.store.label(labels, f"importing {len(labels)} labels from {source.name}")
+        self.catalogue.refresh()
+        return len(labels)
+
+    def tag(self, name: str, space: Space | None = None) -> Tag | None:
+        """Return a tag as it stands, or None while no picture is indexed."""
+        if (space := space or self.catalogue.space) is None:
+            return None
+        with self._lock:
+            said, old = self.store.labels(name), self._tags.get(name)
+            if old is None or old.space is not space or old.said != said:
+                self._tags[name] = Tag.learn(name, said, space, self.catalogue.config, old)
+            return self._tags[name]
+
+    def tags(self) -> list[Tag]:
+        """Return all the tags, on one and the same space."""
+        names, space = self.store.tags(), self.catalogue.space
+        with self._lock:
+            self._tags = {name: tag for name, tag in self._tags.items() if name in names}
+        return [tag for name in names if space and (tag := self.tag(name, space))]
+
+    def next_tag(self) -> str | None:
+        """Return the tag that a batch would help most, or None if all are good enough."""
+        weak = [tag for tag in self.tags() if not (tag.estimate and tag.estimate.is_good)]
+        return min(weak, key=lambda tag: len(tag.said) + 2 * tag.count(YES)).name if weak else None
+
+    def sample(self, count: int, without: Collection[str] = ()) -> list[str]:
+        """Return a varied sample. Before enough pictures are indexed, it is a random one."""
+        space = self.catalogue.space
+        if space is not None and (
+            len(space) - len(without) > 2 * count or not self.catalogue.is_busy
+        ):
+            return self._present(space, lambda free: varied(space, free, count, self._rng), without)
+        digests = filter(None, map(self.catalogue.identify, self.catalogue.files))
+        return list(dict.fromkeys(islice((d for d in digests if d not in without), count)))
+
+    def suggestions(self, name: str, count: int, without: Collection[str] = ()) -> list[Question]:
+        """Return the pictures to label next for a tag. There are none until it has an example."""
+        if (tag := self.tag(name)) is None:
+            return []
+        digests = self._present(
+            tag.space, lambda free: tag.suggestions(free, count, self._rng), without
+        )
+        return [_question(tag, tag.space.rows[digest]) for digest in digests]
+
+    def doubtful(self, count: int) -> list[Question]:
+        """Return the decisions to review, the most doubtful first."""
+        return self._worst(Tag.doubts, 0, count)
+
+    def suspects(self, count: int) -> list[Question]:
+        """Return the labels that are most likely wrong."""
+        return self._worst(Tag.suspicions, _SUSPECT, count)
+
+    def having(self, names: Sequence[str]) -> list[str]:
+        """Return the pictures with a yes for all these tags, the likeliest first."""
+        tags = [tag for tag in self.tags() if tag.name in names]
+        if not tags:
+            return [] if names or not self.catalogue.space else list(self.catalogue.space.digests)
+        rows = np.flatnonzero(np.all([tag.decisions == YES for tag in tags], axis=0))
+        order = np.argsort(-np.min([tag.scores[rows] for tag in tags], axis=0))
+        return [tags[0].space.digests[row] for row in rows[order]]
+
+    def like(self, example: str | Picture, count: int, name: str | None = None) -> list[str]:
+        """Return the pictures most like an example, by one tag's kernel or by the mean of all."""
+        space = self._space()
+        tags = self.tags() if name is None else [self.tag(name, space)]
+        learned = [
+            t.machine.weights for t in tags if t and t.machine and t.space.mapping is space.mapping
+        ]
+        weights = np.mean(learned, axis=0) if learned else space.prior
+        likeness = space.X @ (
+            (self.features(example, space) - space.centre) * space.spread(weights)
+        )
+        return [space.digests[row] for row in np.argsort(-likeness)[:count]]
+
+    def judge(self, picture: str | Picture) -> dict[str, tuple[float, int]]:
+        """Return each tag's probability and decision for any picture, the likeliest first."""
+        tags = self.tags()
+        features = self.features(picture, tags[0].space if tags else self._space())
+        said = {
+            tag.name: tag.estimate.judge(float(tag.machine.scores(features)))
+            for tag in tags
+            if tag.machine and tag.estimate
+        }
+        return dict(sorted(said.items(), key=lambda pair: -pair[1][0]))
+
+    def features(self, picture: str | Picture, space: Space) -> Floats:
+        """Return the place in the space of a picture given by hash, as a `Path` or in memory."""
+        if isinstance(picture, str) and picture in space.rows:
+            return np.asarray(space.X[space.rows[picture]])
+        result = self.catalogue.describe(
+            self.catalogue.places[picture] if isinstance(picture, str) else picture
+        )
+        if result.error is not None:
+            raise MklvisionError(f"That picture cannot be read: {result.error}.")
+        return space.locate(result.views)
+
+    def _space(self) -> Space:
+        if self.catalogue.space is None:
+            raise MklvisionError("No picture is indexed yet. Try again in a moment.")
+        return self.catalogue.space
+
+    def _present(
+        self, space: Space, choose: Callable[[Bools], Ints], without: Collection[str]
+    ) -> list[str]:
+        """Choose among the pictures that are not left out, and not known to be gone."""
+        free = np.ones(len(space), bool)
+        left_out = (*without, *self.catalogue.gone)
+        free[[space.rows[digest] for digest in left_out if digest in space.rows]] = False
+        return [space.digests[row] for row in choose(free)]
+
+    def _worst(self, measure: Callable[[Tag], Floats], least: float, count: int) -> list[Question]:
+        found = []
+        for tag in self.tags():
+            values = measure(tag)
+            values[[tag.space.rows[d] for d in self.catalogue.gone if d in tag.space.rows]] = 0
+            found += [(values[r], tag, r) for r in np.argsort(-values)[:count] if values[r] > least]
+        return [_question(tag, row) for _, tag, row in sorted(found, key=lambda f: -f[0])[:count]]
+
+
+def _question(tag: Tag, row: int) -> Question:
+    probability = np.nan if tag.estimate is None else float(tag.estimate.probabilities[row])
+    return Question(tag.space.digests[row], tag.name, probability, int(tag.labels[row]))
+
+
+def _store_for(folder: Path) -> Path:
+    """Return the store that is this folder's, or was before the folder moved; else a new place."""
+    home = data_folder() / "labels"
+    name = f"{folder.name[:40]}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}"
+    orphans = []
+    for path in sorted(home.glob(f"*{SUFFIX}")):
+        with suppress(MklvisionError), closing(LabelStore(path)) as store:
+            if store.folder == folder:
+                return path
+            if store.folder and not store.folder.exists():
+                orphans.append((path, store.places().keys()))
+    if orphans and folder.is_dir():
+        digests = []
+        with closing(Cache()) as cache:
+            for picture in islice(find_pictures(folder), 20):
+                with suppress(UnreadablePicture):
+                    digests.append(identify(picture, cache))
+        for path, known in orphans:
+            if sum(digest in known for digest in digests) > len(digests) / 2:
+                return path
+    fresh = (home / f"{name}{'-new' * i}{SUFFIX}" for i in range(99))
+    return next(path for path in fresh if not path.exists())
