@@ -29,6 +29,7 @@ SOURCES = {
     "colour-patches": Source("colour:colour_patches", "dense"),
     "gradients": Source("gradients:gradient_histograms"),
     "texture": Source("texture:binary_patterns"),
+    "contrast": Source("contrast:contrast_histograms"),
     "sift": Source("sift:dense_sift", "dense"),
     "network": Source("network:network_tokens", "network", signed=True),
 }

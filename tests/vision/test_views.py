@@ -12,6 +12,7 @@ from mklvision import Dataset, Tagger
 from mklvision.config import Config, DenseSettings, VocabularySettings
 from mklvision.views import pooling
 from mklvision.views.colour import colour_histograms, colour_patches
+from mklvision.views.contrast import contrast_histograms
 from mklvision.views.features import Features, grey
 from mklvision.views.fisher import fisher_vectors
 from mklvision.views.gradients import gradient_histograms
@@ -151,6 +152,16 @@ def test_tiles_find_a_mark_that_the_whole_picture_hides(tmp_path):
         Tagger.train(data.take(range(40)), config).save(tmp_path / "m.mklv")
         found.append(Tagger.load(tmp_path / "m.mklv").evaluate(data.take(range(40, 70))).map)
     assert found[0] > 0.9 and found[1] < 0.8
+
+
+def test_contrast_tells_pits_from_specks_in_any_light():
+    def tails(level, spot):
+        pixels = np.full((96, 96, 3), level, np.uint8)
+        pixels[8::16, 8::16] = level * spot
+        finest = contrast_histograms(pixels).descriptors.sum(axis=0)[:21]
+        return [round(96 * 96 * float(part.sum())) for part in (finest[:5], finest[16:])]
+
+    assert tails(160, 0.5) == tails(80, 0.5) == [36, 0] and tails(80, 1.5) == [0, 36]
 
 
 def test_a_tiles_features_keep_their_place():
