@@ -24,8 +24,9 @@ WIDTHS = {
     "colour": 384,
     "gradients": 36,
     "texture": 177,
+    "contrast": 168,
 }
-SIGNAL = {"colour": 0.1, "gradients": 0.1, "texture": 0.1}
+SIGNAL = {"colour": 0.1, "gradients": 0.1, "texture": 0.1, "contrast": 0.1}
 
 
 def train(n):

@@ -31,9 +31,10 @@ for preset, (train, test) in jobs.items():
     some = test.pictures[:450]
     for name, tagger in taggers.items():
         with empty_cache() as folder:
-            tagger.annotate(train.pictures[0])
-            library = seconds(lambda: tagger.annotate(some))
             tagger.save(folder / "model")
+            run(*MKLVISION, "annotate", folder / "model", train.pictures[0])  # converts the network
+            tagger.annotate(train.pictures[1])
+            library = seconds(lambda: tagger.annotate(some))
             for file in folder.glob("cache/views.sqlite*"):
                 file.unlink()
             command = run(*MKLVISION, "annotate", folder / "model", *some)[0]

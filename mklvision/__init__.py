@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mklvision.datasets.inspection import inspect_data
     from mklvision.outputs import write_annotations
     from mklvision.tagger.annotation import Annotation
+    from mklvision.teaching.workspace import Workspace
     from mklvision.xmp.undo import undo_sidecars
     from mklvision.xmp.writing import write_sidecars
 
@@ -20,6 +21,7 @@ __all__ = [
     "Dataset",
     "MklvisionError",
     "Tagger",
+    "Workspace",
     "inspect_data",
     "load_config",
     "read_dataset",
@@ -33,6 +35,7 @@ _MODULES = {
     "Annotation": "tagger.annotation",
     "Dataset": "datasets",
     "Tagger": "api",
+    "Workspace": "teaching.workspace",
     "inspect_data": "datasets.inspection",
     "load_config": "config",
     "read_dataset": "datasets",

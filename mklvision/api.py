@@ -3,8 +3,10 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Self, Unpack
 
@@ -26,6 +28,7 @@ from mklvision.tagger.annotation import (
     Given,
     annotations_of,
     expand,
+    extractor_for,
     overrule,
     score_pictures,
 )
@@ -168,7 +171,11 @@ class Tagger:
         if like is not None and tag is None:
             if isinstance(like, str | os.PathLike) and not Path(like).is_file():
                 raise MklvisionError(f"There is no picture {like}. Check the path.")
-            return self.index(pictures, progress).like(like, top)
+            with closing(Cache()) as cache, ThreadPoolExecutor(1) as pool:
+                # Loading the network takes as long as opening a large index, so both go at once.
+                pool.map(extractor_for(self.model, cache).describe, islice(expand(like), 1))
+                index = self.index(pictures, progress)
+            return index.like(like, top)
         raise MklvisionError("Search either by --like PICTURE or by --tag TAG.")
 
     def evaluate(

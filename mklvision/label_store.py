@@ -92,19 +92,18 @@ class LabelStore:
     def labelled(self) -> set[str]:
         return {digest for (digest,) in self._all("SELECT DISTINCT digest FROM labels")}
 
-    def add_tag(self, name: str) -> str:
-        """Return the tag's name as it is stored. One that exists, in any case, is left as it is."""
-        with self._writing():
-            name = self._named(name)
-            if name not in self.tags():
-                self._act(f"adding {name}", [], {name: True})
-            return name
+    def spelling(self, name: str) -> str:
+        """Return a tag's name as it is stored, or would be. Letter case makes no new tag."""
+        if not (name := tidy(name)):
+            raise MklvisionError("A tag needs a name.")
+        tags = self.tags()
+        return name if name in tags else {t.casefold(): t for t in tags}.get(name.casefold(), name)
 
     def label(self, labels: Iterable[Label], description: str | None = None) -> None:
         """Store labels as one action. A tag that is not there, or no longer, is added."""
         labels = list(labels)
         with self._writing():
-            names = {tag: self._named(tag) for tag in {tag for tag, _, _ in labels}}
+            names = {tag: self.spelling(tag) for tag in {tag for tag, _, _ in labels}}
             about = f" for {next(iter(names.values()))}" if len(names) == 1 else ""
             count = f"{len(labels)} label{'s' * (len(labels) != 1)}"
             renamed = [(names[tag], digest, label) for tag, digest, label in labels]
@@ -112,7 +111,7 @@ class LabelStore:
 
     def rename(self, tag: str, name: str) -> str:
         with self._writing():
-            if (taken := self._named(name)) != tag and taken in self.tags():
+            if (taken := self.spelling(name)) != tag and taken in self.tags():
                 raise MklvisionError(f"There is a tag {taken} already. Merge the two instead.")
             if (name := tidy(name)) != tag:
                 self._replace(f"renaming {tag} to {name}", tag, name, self.labels(tag))
@@ -144,12 +143,6 @@ class LabelStore:
                 *json.loads(self._one("SELECT reversal FROM actions WHERE id = ?", last[0]))
             )
             self._database.execute("DELETE FROM actions WHERE id = ?", [last[0]])
-
-    def _named(self, name: str) -> str:
-        if not (name := tidy(name)):
-            raise MklvisionError("A tag needs a name.")
-        tags = self.tags()
-        return name if name in tags else {t.casefold(): t for t in tags}.get(name.casefold(), name)
 
     def _replace(self, description: str, tag: str, by: str, labels: Mapping[str, int]) -> None:
         gone = [(tag, digest, 0) for digest in self.labels(tag)]

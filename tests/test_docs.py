@@ -17,7 +17,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/kernels.md", "docs/tagging.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/kernels.md", "docs/tagging.md", "docs/app.md"])
 def test_python(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write_scenes(tmp_path / "mklvision-demo" / "pictures", 30, 8)

@@ -11,10 +11,20 @@ from mklvision.evaluation.quality import Evaluation
 from mklvision.files import replacing
 from mklvision.outputs import write_annotations
 from mklvision.progress import Progress, silent
+from mklvision.records import data_folder
 
 _NOTE = """Made by `mklvision demo`, which rewrites this folder when it runs again.
 The pictures are collages of scikit-image's sample photos; `skimage.data` credits each.
 """
+
+
+def demo_pictures() -> Path:
+    """Return a folder of unlabelled collages for the app, made on first use."""
+    home = data_folder() / "demo"
+    if not (note := home / "about-this-demo.txt").exists():
+        write_scenes(home, 300, 0)
+        note.write_text(_NOTE, "utf-8")
+    return home / "JPEGImages" / "train"
 
 
 def run_demo(folder: Path, progress: Progress = silent) -> Evaluation:

@@ -1,9 +1,9 @@
 """A collection as a model sees it, to be searched."""
 
-import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -47,17 +47,17 @@ class Index:
     """Holds the pictures as they were when it was made. Make one with `Tagger.index`."""
 
     model: Model
-    _names: list[str]
+    _places: dict[str, Path]
     _rows: Ints
-    """Each name's row in `_entries`, which may hold other folders' pictures too."""
+    """Each picture's row in `_entries`, which may hold other folders' pictures too."""
     _entries: Entries
 
     @classmethod
     def of(cls, model: Model, places: Iterable[PathLike], progress: Progress) -> Self:
         """Look up the pictures in the cache, and score those that are new or changed."""
-        names, paths, signatures = _list(places)
         with closing(Cache()) as cache:
             store = Store(model, cache)
+            paths, signatures, named = _list(places)
             entries, known = store.load()
             rows = np.array([known.get(path, -1) for path in paths], np.int64)
             current = rows >= 0
@@ -82,12 +82,10 @@ class Index:
                 entries = Entries.joined(parts)
         if not current.any():
             raise MklvisionError("There is no picture to search. Name a folder with pictures.")
-        return cls(
-            model, [names[i] for i in np.flatnonzero(current).tolist()], rows[current], entries
-        )
+        return cls(model, named, rows[current], entries)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._rows)
 
     def with_tag(self, tag: str, top: int = 20) -> list[Hit]:
         """Return the pictures that most likely have the tag."""
@@ -97,9 +95,7 @@ class Index:
         t, outputs = self.model.tags.index(tag), self._entries.outputs
         best = _best(self.model.probabilities(outputs.scores[self._rows])[:, t], top)
         rows = self._rows[best]
-        found = [
-            Described(Path(self._names[i]), self._entries.digests[self._rows[i]]) for i in best
-        ]
+        found = [Described(self._path(row), self._entries.digests[row]) for row in rows]
         annotations = overrule(self.model, annotations_of(self.model, found, outputs.take(rows)))
         return [Hit(a.path, a.probabilities[tag], a.decisions[tag]) for a in annotations if a.path]
 
@@ -111,17 +107,23 @@ class Index:
             extractor = extractor_for(self.model, cache)
             if (example := extractor.describe(given[0])).error is not None:
                 raise MklvisionError(f"{given[0]} cannot be read: {example.error}.")
-            names, views = [], [example.views]
+            rows, views = [], [example.views]
             for i in self._candidates(example, max(_CANDIDATES, 2 * top)):
                 row = self._rows[i]
                 found = extractor.cached(self._entries.digests[row])
                 if len(found) < len(example.views):  # the cache has dropped them since
                     found = extractor.describe(Path(self._entries.paths[row])).views
                 if found:
-                    names.append(self._names[i])
+                    rows.append(row)
                     views.append(found)
         likeness = self._likeness(views)[1:]
-        return [Hit(Path(names[i]), float(likeness[i])) for i in _best(likeness, top)]
+        return [Hit(self._path(rows[i]), float(likeness[i])) for i in _best(likeness, top)]
+
+    def _path(self, row: int) -> Path:
+        """Return a picture's path as its folder was named."""
+        path = Path(self._entries.paths[row])
+        whole = next(above for above in (path, *path.parents) if str(above) in self._places)
+        return self._places[str(whole)] / path.relative_to(whole)
 
     def _candidates(self, example: Described, count: int) -> Ints:
         """Return the pictures whose Nyström features, or else scores, are nearest the example's."""
@@ -159,22 +161,25 @@ def _dots(halves: Floats, direction: Floats) -> Floats:
 def _best(values: Floats, count: int) -> Ints:
     if count < 1:
         raise MklvisionError(f"top is {count}. Ask for one picture or more.")
-    return np.argsort(-values, kind="stable")[:count]
+    some = np.flatnonzero(
+        values >= np.partition(values, -min(count, len(values)))[-min(count, len(values))]
+    )
+    return np.asarray(some[np.argsort(-values[some], kind="stable")[:count]])
 
 
-def _list(places: Iterable[PathLike]) -> tuple[list[str], list[str], Ints]:
-    """Return each picture's path as it was named, its absolute path, and its signature."""
-    found: dict[str, tuple[str, tuple[int, int, int]]] = {}
-    for place in map(Path, places):
+def _list(places: Iterable[PathLike]) -> tuple[list[str], Ints, dict[str, Path]]:
+    """Return the pictures' absolute paths and signatures, and each place by its absolute path."""
+    found: dict[str, tuple[int, int, int]] = {}
+    named = {str(Path.cwd() / place): Path(place) for place in places}
+    for whole, place in named.items():
         if not place.exists():
             raise MklvisionError(f"{place} does not exist. Check the path.")
-        given, whole = str(place), str(Path.cwd() / place)
         if not place.is_dir():
-            found[whole] = given, signature(place.stat())
-            continue
-        for entry in pictures_among(walk(whole)):
-            with suppress(OSError):  # a link that leads nowhere
-                name = given + os.sep + entry.path[len(whole) :]
-                found[entry.path] = name, signature(entry.stat())
-    signatures = np.array([marks for _, marks in found.values()], np.int64).reshape(-1, 3)
-    return [name for name, _ in found.values()], list(found), signatures
+            found[whole] = signature(place.stat())
+        for entry in pictures_among(walk(whole)) if place.is_dir() else ():
+            try:
+                found[entry.path] = signature(entry.stat())
+            except OSError:  # a link that leads nowhere
+                continue
+    marks = np.fromiter(chain.from_iterable(found.values()), np.int64, 3 * len(found))
+    return list(found), marks.reshape(-1, 3), named

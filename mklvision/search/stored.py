@@ -31,10 +31,11 @@ class Entries(NamedTuple):
     def of(cls, batch: Batch) -> "Entries":
         """Return those of a batch that are files."""
         readable = [result for result in batch[0] if result.error is None]
+        here = Path.cwd()
         files = [(row, r) for row, r in enumerate(readable) if isinstance(r.picture, Path)]
         outputs = batch[1].take(np.array([row for row, _ in files], np.int64))
         return cls(
-            [str(Path.cwd() / str(result.picture)) for _, result in files],
+            [str(here / str(result.picture)) for _, result in files],
             [result.digest for _, result in files],
             np.array([result.signature for _, result in files], np.int64).reshape(-1, 3),
             outputs._replace(sketches=outputs.sketches.astype(np.float16)),

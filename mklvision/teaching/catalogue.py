@@ -110,7 +110,29 @@ class Catalogue:
         """Return the views that `space` has, for any picture."""
         return self._extractor.describe(picture)
 
-    def thumbnail(self, digest: str, picture: Picture) -> bytes:
+    def name_of(self, digest: str) -> str:
+        path = self.places.get(digest, Path(digest))
+        return (
+            str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
+            .encode(errors="replace")
+            .decode()
+        )
+
+    def show(self, digest: str) -> bytes:
+        """Return a picture's thumbnail. If its file is not as it was, say so, and look for it."""
+        path = self.places.get(digest, Path(digest))
+        try:
+            if not path.exists():
+                raise UnreadablePicture("moved or deleted")
+            if identify(path, self.cache) != digest:
+                raise UnreadablePicture("replaced by another picture")
+            return self._thumbnail(digest, path)
+        except UnreadablePicture:
+            if digest not in self.gone and not self.is_busy:
+                self.refresh()
+            raise
+
+    def _thumbnail(self, digest: str, picture: Picture) -> bytes:
         key = f"thumbnail/{digest}"
         if not (found := self.cache.get([key])):
             self.cache.put(found := {key: thumbnail(picture, _THUMBNAIL_PIXELS)})
@@ -223,7 +245,7 @@ class Catalogue:
             result = extractor.describe(path, hold)
             if result.error is None:
                 with suppress(UnreadablePicture):
-                    self.thumbnail(result.digest, path)
+                    self._thumbnail(result.digest, path)
             return result
 
         start, size = 0, _CHUNK // 2

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from mklkernels.arrays import Floats
+from mklkernels.arrays import Floats, Ints
 from mklvision.config import Config
 from mklvision.progress import silent
 from mklvision.tagger.collection import column
@@ -85,6 +85,10 @@ class Space:
     def spread(self, weights: Floats) -> Floats:
         """Return each view's weight once for each of its features."""
         return np.repeat(weights, self.mapping.widths).astype(np.float32)
+
+    def nearest(self, features: Floats, weights: Floats) -> Ints:
+        """Return all rows, from the likest to these features."""
+        return np.argsort(self.X @ ((self.centre - features) * self.spread(weights)))
 
     def directions(self, features: Floats, weights: Floats) -> Floats:
         """Return rows whose dot products are cosines around the collection's centre."""

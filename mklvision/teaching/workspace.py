@@ -1,11 +1,13 @@
 """`Workspace`: a folder of pictures, its labels, and the tags that are learned from them."""
 
 import hashlib
+import logging
 import os
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing, suppress
 from itertools import islice
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
@@ -30,6 +32,7 @@ from mklvision.teaching.space import Space
 from mklvision.teaching.tags import Tag
 
 _SUSPECT = 0.7
+_PATIENCE = 72  # labels
 
 
 class Question(NamedTuple):
@@ -37,7 +40,9 @@ class Question(NamedTuple):
 
     digest: str
     tag: str
-    probability: float
+    probability: float | None
+    """None until the tag has enough of both yes and no."""
+    is_likely: bool
     label: int
     """What a person has said, or 0."""
 
@@ -81,8 +86,22 @@ class Workspace:
         split: str | None = None,
         progress: Progress = silent,
         **reading: Unpack[Reading],
+    ) -> tuple[int, list[str]]:
+        """Take people's labels from any source that `train` reads, as one action.
+
+        Returns how many, and the notices about what was left out.
+        """
+        notices = BufferingHandler(10**6)
+        logging.getLogger("mklvision").addHandler(notices)
+        try:
+            count = self._import(data, split, progress, reading)
+        finally:
+            logging.getLogger("mklvision").removeHandler(notices)
+        return count, [r.getMessage() for r in notices.buffer if r.levelno >= logging.WARNING][:20]
+
+    def _import(
+        self, data: PathLike, split: str | None, progress: Progress, reading: Reading
     ) -> int:
-        """Take people's labels from any source that `train` reads, as one action. Return how many."""
         source = Path(data).expanduser().resolve()
         try:
             dataset = read_dataset(source, split, **reading)
@@ -123,10 +142,16 @@ class Workspace:
             self._tags = {name: tag for name, tag in self._tags.items() if name in names}
         return [tag for name in names if space and (tag := self.tag(name, space))]
 
-    def next_tag(self) -> str | None:
-        """Return the tag that a batch would help most, or None if all are good enough."""
+    def next_tag(self, current: str | None = None) -> str | None:
+        """Return the tag that a batch would help most, or None if all are good enough.
+
+        The `current` one stays the answer until it is good, or has had a few batches more.
+        """
         weak = [tag for tag in self.tags() if not (tag.estimate and tag.estimate.is_good)]
-        return min(weak, key=lambda tag: len(tag.said) + 2 * tag.count(YES)).name if weak else None
+        effort = {
+            t.name: len(t.said) + t.count(YES) - _PATIENCE * (t.name == current) for t in weak
+        }
+        return min(effort, key=effort.__getitem__, default=None)
 
     def sample(self, count: int, without: Collection[str] = ()) -> list[str]:
         """Return a varied sample. Before enough pictures are indexed, it is a random one."""
@@ -138,22 +163,38 @@ class Workspace:
         digests = filter(None, map(self.catalogue.identify, self.catalogue.files))
         return list(dict.fromkeys(islice((d for d in digests if d not in without), count)))
 
-    def suggestions(self, name: str, count: int, without: Collection[str] = ()) -> list[Question]:
-        """Return the pictures to label next for a tag. There are none until it has an example."""
+    def suggestions(
+        self, name: str, count: int, without: Collection[str] = (), like: str | None = None
+    ) -> list[Question]:
+        """Return the pictures to label next for a tag, or the unlabelled ones `like` an example."""
         if (tag := self.tag(name)) is None:
             return []
-        digests = self._present(
-            tag.space, lambda free: tag.suggestions(free, count, self._rng), without
-        )
-        return [_question(tag, tag.space.rows[digest]) for digest in digests]
 
-    def doubtful(self, count: int) -> list[Question]:
-        """Return the decisions to review, the most doubtful first."""
-        return self._worst(Tag.doubts, 0, count)
+        def choose(free: Bools) -> Ints:
+            if like is None or tag.machine is None:
+                return tag.suggestions(free, count, self._rng)
+            rows = tag.space.nearest(self.features(like, tag.space), tag.machine.weights)
+            return np.extract((free & (tag.labels == 0))[rows], rows)[:count]
 
-    def suspects(self, count: int) -> list[Question]:
+        return [
+            _question(tag, tag.space.rows[d]) for d in self._present(tag.space, choose, without)
+        ]
+
+    def doubtful(self, count: int, without: Collection[tuple[str, str]] = ()) -> list[Question]:
+        """Return the decisions to review, the most doubtful first, `without` some (tag, picture)."""
+        return self._worst(Tag.doubts, 0, count, without)
+
+    def suspects(self, count: int, without: Collection[tuple[str, str]] = ()) -> list[Question]:
         """Return the labels that are most likely wrong."""
-        return self._worst(Tag.suspicions, _SUSPECT, count)
+        return self._worst(Tag.suspicions, _SUSPECT, count, without)
+
+    def tags_of(self, digests: Sequence[str]) -> list[list[str]]:
+        """Return each picture's yeses, a person's or the model's."""
+        tags = self.tags()
+        return [
+            [t.name for t in tags if d in t.space.rows and t.decisions[t.space.rows[d]] == YES]
+            for d in digests
+        ]
 
     def having(self, names: Sequence[str]) -> list[str]:
         """Return the pictures with a yes for all these tags, the likeliest first."""
@@ -164,18 +205,18 @@ class Workspace:
         order = np.argsort(-np.min([tag.scores[rows] for tag in tags], axis=0))
         return [tags[0].space.digests[row] for row in rows[order]]
 
-    def like(self, example: str | Picture, count: int, name: str | None = None) -> list[str]:
-        """Return the pictures most like an example, by one tag's kernel or by the mean of all."""
-        space = self._space()
-        tags = self.tags() if name is None else [self.tag(name, space)]
-        learned = [
-            t.machine.weights for t in tags if t and t.machine and t.space.mapping is space.mapping
-        ]
-        weights = np.mean(learned, axis=0) if learned else space.prior
-        likeness = space.X @ (
-            (self.features(example, space) - space.centre) * space.spread(weights)
+    def like(self, example: str | Picture, count: int, having: Sequence[str] = ()) -> list[str]:
+        """Return the pictures most like an example, by the mean of the tags' kernels."""
+        tags = self.tags()
+        space = tags[0].space if tags else self._space()
+        learned = [tag.machine.weights for tag in tags if tag.machine]
+        rows = space.nearest(
+            self.features(example, space),
+            np.mean([space.prior / space.prior.sum(), *learned], axis=0),
         )
-        return [space.digests[row] for row in np.argsort(-likeness)[:count]]
+        for tag in tags:
+            rows = rows[tag.decisions[rows] == YES] if tag.name in having else rows
+        return [space.digests[row] for row in rows[:count]]
 
     def judge(self, picture: str | Picture) -> dict[str, tuple[float, int]]:
         """Return each tag's probability and decision for any picture, the likeliest first."""
@@ -213,18 +254,26 @@ class Workspace:
         free[[space.rows[digest] for digest in left_out if digest in space.rows]] = False
         return [space.digests[row] for row in choose(free)]
 
-    def _worst(self, measure: Callable[[Tag], Floats], least: float, count: int) -> list[Question]:
+    def _worst(
+        self,
+        measure: Callable[[Tag], Floats],
+        least: float,
+        count: int,
+        without: Collection[tuple[str, str]],
+    ) -> list[Question]:
         found = []
         for tag in self.tags():
             values = measure(tag)
-            values[[tag.space.rows[d] for d in self.catalogue.gone if d in tag.space.rows]] = 0
+            left_out = (*self.catalogue.gone, *(d for name, d in without if name == tag.name))
+            values[[tag.space.rows[d] for d in left_out if d in tag.space.rows]] = 0
             found += [(values[r], tag, r) for r in np.argsort(-values)[:count] if values[r] > least]
         return [_question(tag, row) for _, tag, row in sorted(found, key=lambda f: -f[0])[:count]]
 
 
 def _question(tag: Tag, row: int) -> Question:
-    probability = np.nan if tag.estimate is None else float(tag.estimate.probabilities[row])
-    return Question(tag.space.digests[row], tag.name, probability, int(tag.labels[row]))
+    p = None if tag.estimate is None else float(tag.estimate.probabilities[row])
+    is_likely = bool(tag.scores[row] > 0 if p is None else p >= 0.5)
+    return Question(tag.space.digests[row], tag.name, p, is_likely, int(tag.labels[row]))
 
 
 def _store_for(folder: Path) -> Path:

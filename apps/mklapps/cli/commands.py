@@ -2,6 +2,7 @@
 
 import typer
 
+from mklapps.cli import studio
 from mklapps.cli.annotate import annotate
 from mklapps.cli.benchmark import voc
 from mklapps.cli.demo import demo
@@ -21,7 +22,7 @@ app = typer.Typer(
 )
 benchmarks = typer.Typer(help="Compare methods on a public data set.", no_args_is_help=True)
 
-for command in (demo, inspect, train, annotate, evaluate, search, prune, undo):
+for command in (demo, studio.app, inspect, train, annotate, evaluate, search, prune, undo):
     app.command()(command)
 benchmarks.command()(voc)
 app.add_typer(benchmarks, name="benchmark")

@@ -1,0 +1,119 @@
+"""Export: tags as files or into sidecars, and the model."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import streamlit as st
+
+from mklapps.studio.session import notify, progress, reported
+from mklvision import Workspace, undo_sidecars, write_annotations
+from mklvision.coco_output import write_coco
+from mklvision.teaching.exports import annotations, train_tagger
+from mklvision.xmp.writing import ARGUMENT_FILE, Outcome, SidecarWriter
+
+_PROGRAMS = {"digiKam or darktable": None, "Lightroom": "lightroom"}
+_PREVIEWED = 1000
+
+
+def show(workspace: Workspace) -> None:
+    if not workspace.tags():
+        st.info("Teach a tag first.")
+        return
+    if workspace.catalogue.is_busy:
+        st.warning("Indexing is not finished. An export holds only the pictures that are indexed.")
+    folder = workspace.store.path.with_suffix(".exports")
+    folder.mkdir(exist_ok=True)
+
+    st.subheader("Files", anchor=False)
+    st.write("Your own labels, and the model's tags for the other pictures.")
+    with st.container(horizontal=True):
+        _download(
+            "Download CSV",
+            folder / "tags.csv",
+            lambda p: write_annotations(annotations(workspace), p),
+        )
+        _download(
+            "Download COCO JSON",
+            folder / "tags.json",
+            lambda p: write_coco(annotations(workspace), p),
+        )
+
+    st.subheader("Sidecars for your photo program", anchor=False)
+    with reported():
+        _sidecars(workspace, folder / ARGUMENT_FILE)
+
+    st.subheader("The model", anchor=False)
+    st.write(
+        "For `mklvision annotate`. It is trained anew in full, so its tags may differ a little from those here."
+    )
+    if st.button("Train the model file"):
+        with reported():
+            train_tagger(workspace, progress).save(model := folder / "model.mklv")
+            st.download_button(
+                "Download the model",
+                model.read_bytes,
+                model.name,
+                on_click="ignore",
+                type="primary",
+            )
+    st.caption("Your labels are in this file, which every command takes as DATA:")
+    st.code(str(workspace.store.path), language=None, wrap_lines=True)
+
+
+def _download(label: str, path: Path, write: Callable[[Path], None]) -> None:
+    def content() -> bytes:
+        write(path)
+        return path.read_bytes()
+
+    st.download_button(label, content, path.name, on_click="ignore")
+
+
+def _sidecars(workspace: Workspace, arguments: Path) -> None:
+    st.write("Each yes goes into an XMP file beside its picture. Pictures are never changed.")
+    program = _PROGRAMS[
+        st.radio("Program", list(_PROGRAMS), horizontal=True, label_visibility="collapsed")
+    ]
+    with st.container(horizontal=True):
+        previewing, undoing = st.button("Preview the changes"), st.button("Take our tags out again")
+    if undoing:
+        _report(undo_sidecars(workspace.folder, arguments), "Removed our tags from", arguments)
+    if previewing:
+        # What is written is what was shown, even if a second tab has taught more since.
+        st.session_state["previewed"] = program, list(annotations(workspace))
+    if st.session_state.get("previewed", [0])[0] != program:
+        return
+    said, writer = st.session_state["previewed"][1], SidecarWriter(program, arguments)
+    if not previewing and st.session_state.get("write sidecars"):
+        for _ in progress(writer.passing(said), "Writing sidecars", len(said)):
+            pass
+        _report(writer.outcome, "Added tags to", arguments)
+    elif previewing:
+        changes = list(writer.preview(progress(said, "Reading sidecars", len(said))))
+        rows = [
+            {
+                "File": str(path.relative_to(workspace.folder)),
+                "Tags to add": ", ".join(tags),
+                "Is new": not path.exists(),
+            }
+            for path, tags in changes[:_PREVIEWED]
+        ]
+        if rows:
+            st.dataframe(rows, hide_index=True, height=min(250, 38 + 35 * len(rows)))
+            st.button(f"Write {len(changes):,} files", key="write sidecars", type="primary")
+        else:
+            st.success("The sidecars have all these tags already.")
+
+
+def _report(outcome: Outcome, done: str, arguments: Path) -> None:
+    lines = [f"{done} {outcome.sidecars:,} sidecars."]
+    if outcome.for_exiftool:
+        lines.append(
+            f"For {outcome.for_exiftool:,} pictures Lightroom reads only the file itself. To change "
+            f'them, run: exiftool -@ "{arguments}"'
+        )
+    if outcome.failed:
+        lines.append(
+            f"{outcome.failed:,} are damaged or may not be written; the terminal lists them."
+        )
+    notify("\n".join(lines), failed=bool(outcome.failed))
+    st.rerun()

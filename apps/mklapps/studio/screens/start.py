@@ -1,0 +1,54 @@
+"""Start: a first tag from a varied sample, or labels that exist already."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import streamlit as st
+
+from mklapps.studio.picking import pick_examples
+from mklapps.studio.session import forget_batches, go_to, notify, on_disk, progress, reported
+from mklvision import Workspace
+
+_OPTIONS = {
+    "split": "Split",
+    "images": "The folder of the file's pictures",
+    "labels": "folders or keywords, if it has both",
+    "picture_column": "Picture column",
+    "tag_columns": "Tag column",
+    "tag_separator": "Tag separator",
+    "sheet": "Sheet",
+    "tags": "Only these tags",
+}
+
+
+def show(workspace: Workspace) -> None:
+    if taught := st.session_state.pop("just taught", None):
+        go_to("Teach", tag=taught)
+    st.subheader("Teach a new tag", anchor=False)
+    st.write(
+        "Type its name, click a few pictures that have it, and save. If you see only one, ask for more like it."
+    )
+    pick_examples(workspace, None, lambda name: st.session_state.update({"just taught": name}))
+    with st.expander("Import labels that you have already"):
+        _import(workspace)
+
+
+def _import(workspace: Workspace) -> None:
+    with st.form("import", border=False):
+        st.write(
+            "A folder per tag, photo keywords, a spreadsheet, or an export of a labelling tool."
+        )
+        place = st.text_input("A folder or file on this computer", str(workspace.folder))
+        upload = st.file_uploader("Or a label file")
+        st.caption("Fill these in only if a message asks for one.")
+        reading: dict[str, Any] = {}
+        with st.container(horizontal=True):
+            for name, label in _OPTIONS.items():
+                if text := st.text_input(label, width=260).strip():
+                    reading[name] = [text] if name in ("tags", "tag_columns") else text
+        if st.form_submit_button("Import", type="primary"):
+            with reported(), on_disk(upload) if upload else nullcontext(place) as source:
+                count, notices = workspace.import_labels(source, progress=progress, **reading)
+                notify("\n".join([f"Imported {count:,} labels.", *notices]))
+                forget_batches()
+                go_to("Teach")

@@ -1,0 +1,138 @@
+import shutil
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from mklvision import Tagger, Workspace, inspect_data, read_dataset, write_sidecars
+from mklvision.coco_output import write_coco
+from mklvision.teaching import exports, learning
+from mklvision.teaching.advice import advise
+from mklvision.views import extraction
+from samples import TAGS, draw, write_tag_folders
+
+pytestmark = pytest.mark.usefixtures("empty_records")
+
+
+@pytest.fixture
+def workspace(tmp_path, small_config):
+    with closing(Workspace(write_tag_folders(tmp_path / "photos", 30, 90), small_config)) as opened:
+        opened.catalogue.wait()
+        yield opened
+
+
+def kind(workspace, digest):
+    return workspace.catalogue.places[digest].parent.name
+
+
+def teach(workspace, tag, batches=2):
+    first = [d for d in workspace.sample(12) if kind(workspace, d) == tag][:2]
+    workspace.label((tag, digest, 1) for digest in first)
+    for _ in range(batches):
+        asked = workspace.suggestions(tag, 16)
+        workspace.label(
+            (tag, q.digest, 1 if kind(workspace, q.digest) == tag else -1) for q in asked
+        )
+
+
+def test_a_few_batches_teach_a_tag(workspace):
+    assert {kind(workspace, digest) for digest in workspace.sample(4)} == set(TAGS)
+    teach(workspace, "dots", 3)
+    teach(workspace, "red", 0)
+    tag = workspace.tag("dots")
+    assert len(tag.said) == 50 and tag.estimate.is_good and workspace.next_tag("dots") == "red"
+    assert [kind(workspace, digest) for digest in workspace.having(["dots"])] == ["dots"] * 30
+    new = draw("dots", np.random.default_rng(1))
+    assert workspace.judge(new)["dots"][1] == 1
+    assert {kind(workspace, digest) for digest in workspace.like(new, 10)} == {"dots"}
+
+
+def test_an_explanation_adds_up_to_the_score(workspace):
+    teach(workspace, "red")
+    tag = workspace.tag("red")
+    features = workspace.features(draw("red", np.random.default_rng(1)), tag.space)
+    views, examples = tag.explain(features)
+    moved = tag.machine.scores(features) - tag.machine.scores(tag.space.centre)
+    assert sum(views.values()) == pytest.approx(moved, abs=1e-3) and tag.said[examples[0][0]] == 1
+
+
+def test_many_labels_take_the_linear_solver_to_the_same_tag(workspace, monkeypatch):
+    teach(workspace, "red")
+    tag = workspace.tag("red")
+    monkeypatch.setattr(learning, "_MOST_FOR_KERNELS", 5)
+    machine = learning.Machine.fit(tag.space, tag.labels, workspace.catalogue.config.training)
+    assert np.corrcoef(machine.scores(tag.space.X), tag.scores)[0, 1] > 0.99
+
+
+def test_advice_spreads_a_batch_and_favours_the_rare_tag(workspace):
+    space = workspace.catalogue.space
+    kinds, free = np.array([kind(workspace, d) for d in space.digests]), np.ones(90, bool)
+    picks = advise(space, np.zeros((90, 1)), np.array([2]), space.prior, free, 4)
+    assert set(kinds[picks]) == set(TAGS)
+    scores = np.where(kinds[:, None] == ["red", "dots"], 0.0, -1.0)
+    assert kinds[advise(space, scores, np.array([50, 2]), space.prior, free, 1)] == "dots"
+
+
+def test_labels_follow_moved_pictures_and_outlive_deleted_ones(workspace, small_config, tmp_path):
+    assert workspace.import_labels(workspace.folder)[0] == 90
+    (workspace.folder / "red/red00.jpg").rename(workspace.folder / "moved.jpg")
+    (workspace.folder / "red/red01.jpg").unlink()
+    found = inspect_data(workspace.store.path)
+    assert found.tags == dict.fromkeys(TAGS, 30) and len(found.missing) == 1
+    workspace.catalogue.refresh()
+    workspace.catalogue.wait()
+    assert len(workspace.catalogue.gone) == 1 and "moved.jpg" in {
+        p.name for p in workspace.catalogue.places.values()
+    }
+
+    workspace.close()
+    with closing(Workspace(workspace.folder.rename(tmp_path / "elsewhere"), small_config)) as again:
+        assert again.store.path == workspace.store.path
+    assert Tagger.train(workspace.store.path, small_config).tags == TAGS
+
+
+def test_a_drive_that_goes_away_pauses_indexing(tmp_path, small_config, empty_cache):
+    photos = write_tag_folders(tmp_path / "photos", 30, 91)
+    with closing(Workspace(photos, small_config)) as workspace:
+        workspace.label([("first", workspace.sample(1)[0], 1)])  # before anything is indexed
+        photos.rename(tmp_path / "away")
+        assert not workspace.catalogue.wait(1.5) and workspace.catalogue.is_away
+        (tmp_path / "away").rename(photos)
+        workspace.catalogue.wait()
+        assert len(workspace.catalogue.space) == 90 and not workspace.catalogue.unreadable
+        assert workspace.tag("first").machine is not None
+
+
+def test_the_network_sees_each_picture_once(tmp_path, tiny_network, empty_cache, monkeypatch):
+    (tmp_path / "own.toml").write_text(f"network = {{ name = '{tiny_network}', tokens = 16 }}")
+    photos, seen, describe = (
+        write_tag_folders(tmp_path / "photos", 20, 92),
+        [],
+        extraction.Sources.describe,
+    )
+    monkeypatch.setattr(
+        extraction.Sources, "describe", lambda s, n, p: seen.append(n) or describe(s, n, p)
+    )
+    for _ in range(2):
+        with closing(Workspace(photos, tmp_path / "own.toml")) as workspace:
+            workspace.catalogue.wait()
+            assert len(workspace.catalogue.space.views) == 10 and seen.count("network") == 60
+
+
+def test_exports_say_who_gave_each_tag(workspace, tmp_path):
+    teach(workspace, "red", 2)
+    shutil.copy(workspace.folder / "dots/dots00.jpg", workspace.folder / "copy.jpg")
+    workspace.catalogue.refresh()
+    workspace.catalogue.wait()
+    tag, said = workspace.tag("red"), list(exports.annotations(workspace))
+    assert len(said) == 91 and {a.path.parent.name for a in said if a.tags} == {"red"}
+    write_coco(said, tmp_path / "tags.json")
+    write_sidecars(said)
+    for source in (tmp_path / "tags.json", workspace.store.path):
+        found = inspect_data(source)
+        assert (found.tags, found.negatives) == ({"red": tag.count(1)}, {"red": tag.count(-1)})
+    assert inspect_data(workspace.folder, labels="keywords").tags == {"red": tag.count(1)}
+    assert read_dataset(workspace.store.path).presumed_labels().size == len(tag.said)
+    assert exports.train_tagger(workspace).annotate(draw("red", np.random.default_rng(2)))[
+        0
+    ].tags == ["red"]
