@@ -51,6 +51,12 @@ def calibrate(scores: Floats, labels: Labels, doubtful: Bools | None = None) -> 
     return Calibration(sigmoids, coverage, float(np.sum(losses)))
 
 
+def calibrate_one(scores: Floats, labels: Labels, centre: Floats, spread: Floats) -> Floats:
+    """Return one tag's (slope, offset), under a normal prior on them."""
+    counts = _Counts.of(scores, labels, np.zeros(len(labels), bool))
+    return np.maximum(counts.fit(np.ones((1, 1)), centre, spread)[0][0], (_LEAST_SLOPE, -np.inf))
+
+
 def beliefs(probabilities: Floats, labels: Labels, doubtful: Bools, coverage: Floats) -> Floats:
     """Return the chance that each training picture has each tag, given its label too."""
     unlabelled = probabilities * (1 - coverage) / np.maximum(1 - coverage * probabilities, 1e-12)

@@ -9,8 +9,11 @@ import numpy as np
 from mklkernels.arrays import Bools, Floats, Ints
 from mklvision.tagger.calibration import sigmoid
 from mklvision.teaching.space import Space
+from mklvision.views.vocabulary import unit_rows
 
-_SLOPE, _MIDDLE = 7.0, -0.3  # a fixed sigmoid: with a few examples, none can be fitted
+# A fixed sigmoid, as none can be fitted to a few examples. A tag that is taught alone meets few
+# easy noes, which lifts its scores.
+_SLOPE, _MIDDLE, _MIDDLE_ALONE = 7.0, -0.3, -0.05
 _LEANING = 0.6  # 1 would be plain uncertainty
 _REPULSION = 1.5
 _CANDIDATES, _SURVEYED = 15, 1024  # for each picture of a batch; and for a varied sample
@@ -25,12 +28,17 @@ def advise(
     views'.
     """
     rows, examples = np.flatnonzero(free), np.maximum(examples, 1).astype(np.float64)
-    p = sigmoid(_SLOPE * (scores[rows] - _MIDDLE))
+    p = sigmoid(_SLOPE * (scores[rows] - (_MIDDLE if len(examples) > 1 else _MIDDLE_ALONE)))
     gains = p * (1 - p) ** _LEANING
     if len(rows) > (most := _CANDIDATES * count * min(scores.shape[1], 3)):
         best = np.argpartition(-(gains @ (1 / examples)), most)[:most]
         rows, p, gains = rows[best], p[best], gains[best]
     directions, left = space.directions(space.X[rows], weights), np.ones(len(rows))
+    # What the candidates share is the tag itself, which must not count as being alike.
+    shares = (gains @ (1 / examples)) ** 2
+    directions = unit_rows(
+        directions - (shares @ directions / (shares.sum() or 1)).astype(np.float32)
+    )
     chosen: list[int] = []
     for _ in range(min(count, len(rows))):
         worth = gains @ (1 / examples) * left

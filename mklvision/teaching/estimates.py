@@ -15,11 +15,12 @@ from mklkernels.arrays import Floats
 from mklvision.config import DecisionSettings, Goal
 from mklvision.datasets.dataset import NO, UNKNOWN, YES, Labels
 from mklvision.evaluation.metrics import Interval, wilson
-from mklvision.tagger.calibration import calibrate, sigmoid
+from mklvision.tagger.calibration import calibrate_one, sigmoid
 from mklvision.tagger.decisions import Policy
 from mklvision.teaching.learning import Machine
 from mklvision.teaching.space import Space
 
+_USUAL, _SPREAD = np.array([7.0, 0.5]), np.array([2.0, 1.5])  # of a sigmoid's slope and offset
 _GOOD_RECALL, _SLACK = 0.8, 0.1
 
 
@@ -52,7 +53,7 @@ class Estimate:
         rows = np.array([space.rows[digest] for digest in machine.held_out])
         scores = scores.copy()
         scores[rows] = list(machine.held_out.values())
-        line = calibrate(scores[rows, None], labels[rows, None]).sigmoids[:, 0]
+        line = calibrate_one(scores[rows], labels[rows], _USUAL, _SPREAD)
         p = sigmoid(line[0] * scores + line[1])
         truth = np.where(labels == UNKNOWN, p, labels == YES)
         own = goals.tags.get(tag, Goal())

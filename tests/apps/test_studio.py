@@ -186,7 +186,7 @@ def test_from_an_unlabelled_folder_to_tags_and_through_a_kill(
 def test_the_demo_opens_and_imports_labels(browser, empty_records):
     with running(browser) as page:
         expect(page.locator(".card")).to_have_count(24)
-        page.get_by_text("Import labels that you have already").click()
+        page.get_by_text("Import labels that you have").click()
         page.get_by_label("A folder or file on this computer").fill(str(empty_records / "nothing"))
         page.get_by_role("button", name="Import", exact=True).click()
         expect(page.get_by_text("does not exist")).to_be_visible()

@@ -71,5 +71,6 @@ def _undo(workspace: Workspace) -> None:
         forget_batches()
 
     if last := workspace.store.last_action():
-        st.text(f"Last: {last[1][:50]}", width="content")
-        st.button("Undo", key=f"undo {last[0]}", on_click=act(undo, last[0]))
+        with st.container(horizontal=True, vertical_alignment="center", width="content"):
+            st.text(f"Last: {last[1][:40]}", width="content")
+            st.button("Undo", key=f"undo {last[0]}", on_click=act(undo, last[0]))

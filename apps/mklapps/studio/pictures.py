@@ -17,7 +17,10 @@ def show_judgement(jpeg: bytes | str, name: str, said: Mapping[str, tuple[float,
         right.info("No tag is learned well enough yet to judge it.")
         return
     right.dataframe(
-        [{"Tag": tag, "Probability": p, "Decision": WORDS[d]} for tag, (p, d) in said.items()],
+        [
+            {"Tag": tag, "Probability": round(p, 2), "Decision": WORDS[d]}
+            for tag, (p, d) in said.items()
+        ],
         column_config={
             "Probability": st.column_config.ProgressColumn(
                 format="percent", min_value=0, max_value=1

@@ -50,7 +50,7 @@ def show(workspace: Workspace) -> None:
     grid(
         workspace,
         "browse",
-        [Card(d, ", ".join(tags)) for d, tags in zip(shown, captions, strict=True)],
+        [Card(d, ", ".join(tags) or "–") for d, tags in zip(shown, captions, strict=True)],
     )
 
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -98,8 +98,8 @@ def _sidecars(workspace: Workspace, arguments: Path) -> None:
             for path, tags in changes[:_PREVIEWED]
         ]
         if rows:
-            st.dataframe(rows, hide_index=True, height=min(250, 38 + 35 * len(rows)))
             st.button(f"Write {len(changes):,} files", key="write sidecars", type="primary")
+            st.dataframe(rows, hide_index=True, height=min(250, 38 + 35 * len(rows)))
         else:
             st.success("The sidecars have all these tags already.")
 

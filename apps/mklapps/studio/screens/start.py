@@ -24,13 +24,19 @@ _OPTIONS = {
 def show(workspace: Workspace) -> None:
     if taught := st.session_state.pop("just taught", None):
         go_to("Teach", tag=taught)
-    st.subheader("Teach a new tag", anchor=False)
+    ways = "Teach a new tag", "Import labels that you have"
+    if (
+        st.segmented_control(
+            "Begin", ways, default=ways[0], required=True, label_visibility="collapsed"
+        )
+        == ways[1]
+    ):
+        _import(workspace)
+        return
     st.write(
-        "Type its name, click a few pictures that have it, and save. If you see only one, ask for more like it."
+        "Name the tag, click a few pictures that have it, and save. If you see only one, ask for more like it."
     )
     pick_examples(workspace, None, lambda name: st.session_state.update({"just taught": name}))
-    with st.expander("Import labels that you have already"):
-        _import(workspace)
 
 
 def _import(workspace: Workspace) -> None:

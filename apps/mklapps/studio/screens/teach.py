@@ -69,9 +69,9 @@ def _standing(workspace: Workspace, tag: Tag) -> None:
             st.badge("Learning", color="gray")
             st.write(f"{said} Click the pictures whose mark is wrong, then confirm.")
         else:
+            good = estimate.is_good
             st.badge(
-                *("Good enough",) if estimate.is_good else ("Keep teaching",),
-                color="green" if estimate.is_good else "orange",
+                "Good enough" if good else "Keep teaching", color="green" if good else "orange"
             )
             st.write(
                 f"{said} A yes is right in about {percent(estimate.precision, estimate.precision_interval)} "

@@ -21,6 +21,7 @@ _VIEWS = {
     "colour": "its colours",
     "gradients": "its edges",
     "texture": "its fine surface",
+    "contrast": "its light and dark specks",
     "fisher": "its local shapes",
     "spots": "small things that stand out",
 }
@@ -71,6 +72,7 @@ def _picture(workspace: Workspace, digest: str) -> None:
     said = workspace.judge(digest)
     if said and "tag" not in st.query_params:
         st.query_params["tag"] = next(iter(said))
+    st.button("← All tags", type="tertiary", on_click=st.query_params.clear)
     show_judgement(jpeg, workspace.catalogue.name_of(digest), said)
 
 
@@ -79,11 +81,11 @@ def _summary(tag: Tag) -> dict[str, object]:
     return {
         "Tag": tag.name,
         "Precision": percent(e.precision, e.precision_interval) if e else "-",
-        "Recall": percent(e.recall, e.recall_interval) if e else "-",
+        "Recall": percent(e.recall, e.recall_interval) if e and e.precision else "-",
         "State": "good enough" if e and e.is_good else "keep teaching",
         "Labelled yes": tag.count(YES),
         "Labelled no": tag.count(NO),
-        "Pictures with it": int((tag.decisions == YES).sum()),
+        "Tagged in all": int((tag.decisions == YES).sum()),
     }
 
 
