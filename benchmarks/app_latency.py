@@ -29,7 +29,8 @@ st.image(THUMBNAILS[24 * turn : 24 * turn + 24], width=170)
 
 # Runs in the page: click, and wait until 24 pictures have loaded, none of which was there before.
 TIMER = """async () => {
-  const roots = () => [document, ...[...document.querySelectorAll("*")].map((e) => e.shadowRoot).filter(Boolean)];
+  const shadows = () => [...document.querySelectorAll("*")].map((e) => e.shadowRoot);
+  const roots = () => [document, ...shadows().filter(Boolean)];
   const all = (query) => roots().flatMap((root) => [...root.querySelectorAll(query)]);
   const before = new Set(all("img").map((image) => image.src));
   const start = performance.now();
@@ -106,7 +107,8 @@ def main() -> None:
                 app.kill()
             medians[kind] = statistics.median(times)
             print(
-                f"{kind}: median {medians[kind]:.0f} ms, most {max(times):.0f}; {medians[kind] / medians['plain']:.2f}x",
+                f"{kind}: median {medians[kind]:.0f} ms, most {max(times):.0f}; "
+                f"{medians[kind] / medians['plain']:.2f}x",
                 flush=True,
             )
 

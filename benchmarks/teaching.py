@@ -102,8 +102,10 @@ for title, part in [
     *((f"batch {b}", rows[rows[:, 0] == b]) for b in (1, 2, 4, 8)),
 ]:
     print(
-        f"{title}: {len(part)} estimates; precision stated {part[:, 1].mean():.3f}, true {part[:, 2].mean():.3f}, "
-        f"off by {np.abs(part[:, 1] - part[:, 2]).mean():.3f}; recall stated {part[:, 3].mean():.3f}, true {part[:, 4].mean():.3f}"
+        f"{title}: {len(part)} estimates; precision stated {part[:, 1].mean():.3f}, true "
+        f"{part[:, 2].mean():.3f}, "
+        f"off by {np.abs(part[:, 1] - part[:, 2]).mean():.3f}; recall stated "
+        f"{part[:, 3].mean():.3f}, true {part[:, 4].mean():.3f}"
     )
 e = train_tagger(workspace).evaluate(test)
 print(

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-from bs4.dammit import UnicodeDammit
 from lxml import etree
 
 from mklvision.errors import MklvisionError
@@ -28,6 +27,8 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(data: bytes) -> str:
+    from bs4.dammit import UnicodeDammit  # slow to import, and tagging does without it
+
     return (
         UnicodeDammit(data or b" ", user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     )

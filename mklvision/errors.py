@@ -7,3 +7,7 @@ class MklvisionError(Exception):
 
 class UnreadablePicture(MklvisionError):
     """A picture that cannot be decoded. Runs over many pictures skip it and go on."""
+
+
+class PicturesNotFound(MklvisionError):
+    """A source of labels, none of whose pictures is where it was looked for."""

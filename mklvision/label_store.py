@@ -24,7 +24,8 @@ CREATE TABLE IF NOT EXISTS tags (name TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS labels (
     tag TEXT, digest TEXT, label INTEGER NOT NULL, PRIMARY KEY (tag, digest)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS actions (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, description TEXT NOT NULL, reversal TEXT NOT NULL);
+    id INTEGER PRIMARY KEY AUTOINCREMENT, description TEXT NOT NULL, reversal TEXT NOT NULL,
+    replaced TEXT, replacement TEXT);
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
@@ -99,6 +100,14 @@ class LabelStore:
         tags = self.tags()
         return name if name in tags else {t.casefold(): t for t in tags}.get(name.casefold(), name)
 
+    def successor(self, name: str) -> str:
+        """Return what a tag is called now, if it was renamed or merged; else its name."""
+        tags = self.tags()
+        query = "SELECT replaced, replacement FROM actions WHERE replaced NOT NULL ORDER BY id"
+        for replaced, replacement in self._all(query):
+            name = replacement if name == replaced and name not in tags else name
+        return name
+
     def label(self, labels: Iterable[Label], description: str | None = None) -> None:
         """Store labels as one action. A tag that is not there, or no longer, is added."""
         labels = list(labels)
@@ -118,7 +127,7 @@ class LabelStore:
             return name
 
     def merge(self, tag: str, into: str) -> None:
-        """Give `into` the yeses of both. A no stays only if both had it: they may differ in sense."""
+        """Give `into` the yeses of both. A no stays only if both had it: they may differ."""
         with self._writing():
             one, other = self.labels(tag), self.labels(into)
             both = {d: max(one.get(d, 0), other.get(d, 0)) for d in one.keys() | other.keys()}
@@ -149,6 +158,8 @@ class LabelStore:
         self._act(
             description, gone + [(by, *pair) for pair in labels.items()], {tag: False, by: True}
         )
+        query = "UPDATE actions SET replaced = ?, replacement = ? WHERE id = last_insert_rowid()"
+        self._database.execute(query, [tag, by])
 
     def _act(self, description: str, labels: list[Label], tags: Mapping[str, bool]) -> None:
         before, there = {tag: self.labels(tag) for tag in tags}, set(self.tags())

@@ -54,9 +54,12 @@ def open_records(writing: bool = False) -> Iterator[sqlite3.Connection]:
         stored = writing or path.exists()
     except OSError as error:
         raise _unavailable(path, error.strerror) from error
+    # In a read-only folder SQLite could not make the files that it needs even for reading.
+    frozen = "?immutable=1" if not writing and not os.access(path.parent, os.W_OK) else ""
+    address = path.absolute().as_uri() + frozen if stored else ":memory:"
     try:
         with closing(
-            sqlite3.connect(path if stored else ":memory:", timeout=60, check_same_thread=False)
+            sqlite3.connect(address, timeout=60, check_same_thread=False, uri=True)
         ) as records:
             (version,) = records.execute("PRAGMA user_version").fetchone()
             if version > FORMAT_VERSION:

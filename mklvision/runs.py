@@ -45,53 +45,59 @@ def recorded(
     annotations: Iterable["Annotation"], destination: Path | None, form: str
 ) -> Iterator["Annotation"]:
     """Pass annotations through, and record them. Without records, tagging still goes on."""
-    rest = iter(annotations)
-    try:
-        yield from _recording(rest, destination, form)
-    except RecordsUnavailable as error:
-        logger.warning(f"{error} Until then, rows that you delete cannot be learned from.")
-        yield from rest
+    recorder = _Recorder(destination, form)
+    for annotation in annotations:
+        recorder.note(annotation)
+        yield annotation
+    recorder.store(finished=True)
 
 
-def _recording(
-    annotations: Iterator["Annotation"], destination: Path | None, form: str
-) -> Iterator["Annotation"]:
-    place = place_key(destination) if destination else b"stdout in " + os.fsencode(Path.cwd())
-    content, size = hashlib.sha256(os.fsencode(Path.cwd()) + form.encode()), 0
-    rows: list[tuple[object, ...]] = []
-    with open_records(writing=True) as records:
-        with records:
-            run = records.execute(
-                "INSERT INTO runs (destination, folder, form) VALUES (?, ?, ?)",
-                [place, os.fsencode(Path.cwd()), form],
-            ).lastrowid
+class _Recorder:
+    def __init__(self, destination: Path | None, form: str) -> None:
+        self._folder, self._form = os.fsencode(Path.cwd()), form
+        self._place = place_key(destination) if destination else b"stdout in " + self._folder
+        self._content, self._size = hashlib.sha256(self._folder + form.encode()), 0
+        self._rows: list[tuple[object, ...]] = []
+        self._run: int | None = None
+        self._failed = False
 
-        def flush() -> None:
-            with records:  # briefly, so that other runs can write too
+    def note(self, a: "Annotation") -> None:
+        if a.path is None or a.error is not None or self._failed:
+            return
+        path = str(a.path).encode(errors="backslashreplace").decode()
+        said = [(t, a.probabilities[t], d) for t, d in a.decisions.items() if d != "no"]
+        # A picture with no such row gets an empty one, for tags that the owner adds to it.
+        self._rows += [(path, *row, a.digest) for row in said or [("", 0.0, "no")]]
+        self._content.update(repr((path, said, a.digest)).encode())
+        self._size += len(said)
+        if len(self._rows) >= _BATCH:
+            self.store(finished=False)
+
+    def store(self, finished: bool) -> None:
+        if self._failed:
+            return
+        try:
+            with open_records(writing=True) as records, records:
+                if self._run is None:
+                    query = "INSERT INTO runs (destination, folder, form) VALUES (?, ?, ?)"
+                    self._run = records.execute(
+                        query, [self._place, self._folder, self._form]
+                    ).lastrowid
+                rows = ((self._run, *row) for row in self._rows)
                 records.executemany("REPLACE INTO written VALUES (?, ?, ?, ?, ?, ?)", rows)
-            rows.clear()
+                if finished:
+                    self._finish(records)
+        except RecordsUnavailable as error:
+            self._failed = True
+            logger.warning(f"{error} Until then, rows that you delete cannot be learned from.")
+        self._rows.clear()
 
-        for a in annotations:
-            yield a
-            if a.path is not None and a.error is None:
-                path = str(a.path).encode(errors="backslashreplace").decode()
-                said = [(t, a.probabilities[t], d) for t, d in a.decisions.items() if d != "no"]
-                # A picture with no such row gets an empty one, for tags that the owner adds to it.
-                rows += [(run, path, *row, a.digest) for row in said or [("", 0.0, "no")]]
-                content.update(repr((path, said, a.digest)).encode())
-                size += len(said)
-            if len(rows) >= _BATCH:
-                flush()
-        flush()
-        _finish(records, run, place, size, content.hexdigest())
-
-
-def _finish(
-    records: sqlite3.Connection, run: int | None, place: bytes, size: int, content: str
-) -> None:
-    with records:
+    def _finish(self, records: sqlite3.Connection) -> None:
+        place, content = self._place, self._content.hexdigest()
         records.execute("DELETE FROM runs WHERE destination = ? AND content = ?", [place, content])
-        records.execute("UPDATE runs SET size = ?, content = ? WHERE id = ?", [size, content, run])
+        records.execute(
+            "UPDATE runs SET size = ?, content = ? WHERE id = ?", [self._size, content, self._run]
+        )
         records.execute(
             "DELETE FROM runs WHERE id IN "
             "(SELECT id FROM runs WHERE destination = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",

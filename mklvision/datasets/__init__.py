@@ -44,6 +44,8 @@ def read_dataset(
         elif picked:
             source = source.with_tags([t for t, tag in enumerate(source.tags) if tag in picked])
         datasets.append(source)
+    if "group" in options and all(dataset.groups is None for dataset in datasets):
+        raise MklvisionError("--group: these labels have no columns. Use --group folder.")
     if len(datasets) == 1:
         return datasets[0]
     return combine([d.take(rows) for d, rows in zip(datasets, rows_to_join(datasets), strict=True)])

@@ -10,7 +10,7 @@ import numpy as np
 
 from mklvision.datasets.dataset import NO, UNKNOWN, YES, Dataset
 from mklvision.datasets.findings import BY_MODEL, Entry, Findings
-from mklvision.errors import MklvisionError
+from mklvision.errors import MklvisionError, PicturesNotFound
 from mklvision.hierarchy import SEPARATOR, match_tags, tidy
 
 logger = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ def announce(findings: Findings) -> None:
     """Log what was left out. Refuse a source with none of its pictures."""
     missing = [describe_missing(findings, e) for e in findings.entries if e.path is None]
     if missing and len(missing) == len(findings.entries):
-        raise MklvisionError(
+        raise PicturesNotFound(
             f"None of the {len(missing)} labelled pictures was found ({missing[0]}). "
             "Name their folder with --images."
         )

@@ -67,7 +67,7 @@ class Dataset:
     def take(self, rows: Sequence[int]) -> Self:
         by_model = None if self.by_model is None else self.by_model[list(rows)]
         pictures, labels = [self.pictures[i] for i in rows], np.asarray(self.labels)[list(rows)]
-        groups = None if self.groups is None else [self.groups[i] for i in rows]
+        groups = None if self.groups is None else [str(self.groups[i]) for i in rows]
         return replace(self, pictures=pictures, labels=labels, by_model=by_model, groups=groups)
 
     def merged(self, groups: Sequence[Sequence[int]]) -> Self:

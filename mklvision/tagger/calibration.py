@@ -54,7 +54,8 @@ def calibrate(scores: Floats, labels: Labels, doubtful: Bools | None = None) -> 
 def calibrate_one(scores: Floats, labels: Labels, centre: Floats, spread: Floats) -> Floats:
     """Return one tag's (slope, offset), under a normal prior on them."""
     counts = _Counts.of(scores, labels, np.zeros(len(labels), bool))
-    return np.maximum(counts.fit(np.ones((1, 1)), centre, spread)[0][0], (_LEAST_SLOPE, -np.inf))
+    slope, offset = counts.fit(np.ones((1, 1)), centre, spread)[0][0]
+    return np.array([max(slope, _LEAST_SLOPE), offset])
 
 
 def beliefs(probabilities: Floats, labels: Labels, doubtful: Bools, coverage: Floats) -> Floats:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from mklkernels.arrays import Floats, Ints
 from mklkernels.functions.euclidean import squared_distances
@@ -78,5 +77,7 @@ def _close_pairs(points: Floats) -> Ints:
 
 
 def _components(n: int, pairs: Ints) -> Ints:
+    from scipy.sparse.csgraph import connected_components  # slow to import
+
     links = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(n, n))
     return np.asarray(connected_components(links, directed=False)[1], np.int64)

@@ -51,7 +51,9 @@ class Catalogue:
         """The pictures in `space` that no file showed at the last look."""
         self.unreadable: dict[Path, str] = {}
         self.failure: str | None = None
-        self.done = 0
+        self.done = self.changes = 0
+        """How many files are indexed, and how many looks at the folder have found a change."""
+        self._last: tuple[dict[Path, str], set[Path]] = {}, set()
         self._store, self._extractor = store, Extractor(Sources(config, self.cache), {}, [])
         self._stored = dict(self.places)
         self._seen: dict[Path, tuple[int, int, int]] = {}
@@ -197,6 +199,8 @@ class Catalogue:
         # Of copies, one that is still there stands for the picture.
         self.keep({d: p for p, d in self.copies.items() if self.copies.get(self.places[d]) != d})
         self.gone = set(self.space.digests if self.space else ()).difference(self.copies.values())
+        if (found := (dict(self.copies), set(self.unreadable))) != self._last:
+            self._last, self.changes = found, self.changes + 1
 
     def _has_changed(self, path: Path) -> bool:
         try:
@@ -206,6 +210,8 @@ class Catalogue:
 
     def _begin(self, sample: list[Path]) -> None:
         """Get visual words and a space from a sample. Meanwhile the other views serve."""
+        if not sample:
+            raise MklvisionError(f"There are no pictures in {self.folder}.")
         if self.config.uses_network:
             self.config = self.config.model_copy(update={"network": pinned(self.config.network)})
         sources, known = Sources(self.config, self.cache), set(self.places)

@@ -58,10 +58,9 @@ class Estimate:
         truth = np.where(labels == UNKNOWN, p, labels == YES)
         own = goals.tags.get(tag, Goal())
         goal = Goal(precision=own.precision or goals.precision, recall=own.recall or goals.recall)
-        policy = Policy.fit(
-            DecisionSettings(tags={tag: goal}), [tag], p[:, None], np.full((len(p), 1), NO, np.int8),
-            truth[:, None], np.zeros((1, 1), bool), np.ones(1),
-        )  # fmt: skip
+        known, alone = np.full((len(p), 1), NO, np.int8), np.zeros((1, 1), bool)
+        settings = DecisionSettings(tags={tag: goal})
+        policy = Policy.fit(settings, [tag], p[:, None], known, truth[:, None], alone, np.ones(1))
         decisions = policy.decide(p[:, None], np.zeros((len(p), 1), bool))[:, 0]
         yes = decisions == YES
         precision = float(truth[yes].mean()) if yes.any() else None

@@ -5,18 +5,33 @@ from collections.abc import Iterator
 from mklvision.api import Tagger
 from mklvision.datasets import NO, UNKNOWN, read_dataset
 from mklvision.errors import MklvisionError
+from mklvision.hierarchy import lineage
 from mklvision.progress import Progress, silent
-from mklvision.records import keep_places
+from mklvision.records import keep_places, open_records, verdicts_on
 from mklvision.tagger.annotation import Annotation
 from mklvision.tagger.decisions import WORDS
 from mklvision.tagger.preparation import collect, prepare
 from mklvision.tagger.training import train
 from mklvision.teaching.workspace import Workspace
 
+_PATIENCE = 10  # seconds
+
 
 def annotations(workspace: Workspace) -> Iterator[Annotation]:
     """Yield each file that is indexed, in order: people's labels, and the model's for the rest."""
-    catalogue, tags = workspace.catalogue, workspace.tags()
+    with open_records() as records:
+        for annotation in _as_shown(workspace):
+            earlier = verdicts_on(records, annotation.digest).items()
+            yield annotation.corrected({t: v for t, v in earlier if t not in annotation.by_people})
+
+
+def _as_shown(workspace: Workspace) -> Iterator[Annotation]:
+    catalogue = workspace.catalogue
+    if not catalogue.is_busy and not catalogue.is_away:  # files may have moved since the last look
+        catalogue.refresh()
+        catalogue.wait(_PATIENCE)
+    tags = workspace.tags()
+    family = [(tags[c].name, tags[p].name) for c, p in lineage([tag.name for tag in tags])]
     copies, unreadable = dict(catalogue.copies), dict(catalogue.unreadable)
     for path in sorted(
         path for path in (*copies, *unreadable) if path.is_relative_to(workspace.folder)
@@ -27,8 +42,11 @@ def annotations(workspace: Workspace) -> Iterator[Annotation]:
             said = {tag.name: int(tag.labels[row]) for tag in tags if tag.labels[row] != UNKNOWN}
             p = {t.name: float(t.estimate.probabilities[row]) for t in tags if t.estimate}
             p |= {name: float(label != NO) for name, label in said.items()}
-            order = sorted(p, key=lambda name: -p[name])
             decisions = {tag.name: WORDS[tag.decisions[row]] for tag in tags}
+            for child, parent in family:
+                if decisions[child] == "yes" and parent not in said:
+                    decisions[parent], p[parent] = "yes", max(p.get(parent, 0), p[child])
+            order = sorted(p, key=lambda name: -p[name])
             yield Annotation(
                 path,
                 {name: p[name] for name in order},

@@ -1,4 +1,4 @@
-"""Pictures as short vectors whose dot products are the views' kernels, so that teaching is quick."""
+"""Pictures as short vectors whose dot products are the views' kernels, for quick teaching."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

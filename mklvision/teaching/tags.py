@@ -1,4 +1,4 @@
-"""A tag as it stands: its labels, what was learned from them, and what that says of each picture."""
+"""A tag as it stands: its labels, what they taught, and what that says of each picture."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,7 +42,7 @@ class Tag:
     def learn(
         cls, name: str, said: dict[str, int], space: Space, config: Config, old: "Tag | None" = None
     ) -> Self:
-        """`old` is the tag as it last stood. If only the space has grown, its machine still serves."""
+        """`old` is the tag as it last stood. If only the space has grown, its machine serves."""
         labels = column_of(space, said)
         if (
             old is not None

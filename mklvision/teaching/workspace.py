@@ -1,34 +1,28 @@
 """`Workspace`: a folder of pictures, its labels, and the tags that are learned from them."""
 
-import hashlib
-import logging
-import os
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import closing, suppress
 from itertools import islice
-from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
 import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints
-from mklvision.cache import Cache
 from mklvision.config import Config, load_config
-from mklvision.datasets import YES, Reading, read_dataset
-from mklvision.errors import MklvisionError, UnreadablePicture
+from mklvision.datasets import YES, Reading
+from mklvision.errors import MklvisionError
 from mklvision.files import PathLike
 from mklvision.folders import find_pictures
-from mklvision.identity import identify
+from mklvision.hierarchy import ancestors
 from mklvision.images import Picture
 from mklvision.label_store import SUFFIX, Label, LabelStore
 from mklvision.progress import Progress, silent
-from mklvision.records import data_folder
-from mklvision.tagger.collection import Collection as Identified
 from mklvision.teaching.advice import varied
 from mklvision.teaching.catalogue import Catalogue
+from mklvision.teaching.importing import collected_notices, read_labelled
 from mklvision.teaching.space import Space
+from mklvision.teaching.stores import store_for
 from mklvision.teaching.tags import Tag
 
 _SUSPECT = 0.7
@@ -58,7 +52,7 @@ class Workspace:
         self, folder: PathLike, config: Config | PathLike = "default", store: PathLike | None = None
     ) -> None:
         settings, self.folder = load_config(config), Path(folder).expanduser().resolve()
-        path = _store_for(self.folder) if store is None else Path(store).expanduser().absolute()
+        path = store_for(self.folder) if store is None else Path(store).expanduser().absolute()
         if path.suffix != SUFFIX:
             raise MklvisionError(f"The name of the label store {path} must end in {SUFFIX}.")
         if not path.exists() and not (self.folder.is_dir() and any(find_pictures(self.folder))):
@@ -91,31 +85,12 @@ class Workspace:
 
         Returns how many, and the notices about what was left out.
         """
-        notices = BufferingHandler(10**6)
-        logging.getLogger("mklvision").addHandler(notices)
-        try:
-            count = self._import(data, split, progress, reading)
-        finally:
-            logging.getLogger("mklvision").removeHandler(notices)
-        return count, [r.getMessage() for r in notices.buffer if r.levelno >= logging.WARNING][:20]
-
-    def _import(
-        self, data: PathLike, split: str | None, progress: Progress, reading: Reading
-    ) -> int:
         source = Path(data).expanduser().resolve()
-        try:
-            dataset = read_dataset(source, split, **reading)
-        except MklvisionError as error:
-            if "--images" not in str(error) or "images" in reading:
-                raise
-            dataset = read_dataset(source, split, **(reading | Reading(images=self.folder)))
-        dataset = dataset.take(np.flatnonzero(dataset.human_labels.any(axis=1)).tolist())
-        if not dataset.pictures:
-            raise MklvisionError(f"{source} holds no label by a person.")
-        found = Identified.of(dataset, self.catalogue.cache, progress)
+        with collected_notices() as notices:
+            found = read_labelled(source, split, reading, self.catalogue, progress)
         said, places = found.dataset.human_labels, self.catalogue.places
         labels = [
-            (dataset.tags[t], found.digests[i], int(said[i, t]))
+            (found.dataset.tags[t], found.digests[i], int(said[i, t]))
             for i, t in np.argwhere(said).tolist()
         ]
         self.catalogue.keep(
@@ -123,7 +98,7 @@ class Workspace:
         )
         self.store.label(labels, f"importing {len(labels)} labels from {source.name}")
         self.catalogue.refresh()
-        return len(labels)
+        return len(labels), notices
 
     def tag(self, name: str, space: Space | None = None) -> Tag | None:
         """Return a tag as it stands, or None while no picture is indexed."""
@@ -131,6 +106,8 @@ class Workspace:
             return None
         with self._lock:
             said, old = self.store.labels(name), self._tags.get(name)
+            for child in (tag for tag in self.store.tags() if name in ancestors(tag)):
+                said |= {d: YES for d, label in self.store.labels(child).items() if label == YES}
             if old is None or old.space is not space or old.said != said:
                 self._tags[name] = Tag.learn(name, said, space, self.catalogue.config, old)
             return self._tags[name]
@@ -181,7 +158,7 @@ class Workspace:
         ]
 
     def doubtful(self, count: int, without: Collection[tuple[str, str]] = ()) -> list[Question]:
-        """Return the decisions to review, the most doubtful first, `without` some (tag, picture)."""
+        """Return what to review, the most doubtful first, `without` some (tag, picture)."""
         return self._worst(Tag.doubts, 0, count, without)
 
     def suspects(self, count: int, without: Collection[tuple[str, str]] = ()) -> list[Question]:
@@ -198,12 +175,13 @@ class Workspace:
 
     def having(self, names: Sequence[str]) -> list[str]:
         """Return the pictures with a yes for all these tags, the likeliest first."""
-        tags = [tag for tag in self.tags() if tag.name in names]
+        tags, gone = [tag for tag in self.tags() if tag.name in names], self.catalogue.gone
         if not tags:
-            return [] if names or not self.catalogue.space else list(self.catalogue.space.digests)
+            space = None if names else self.catalogue.space
+            return [digest for digest in (space.digests if space else ()) if digest not in gone]
         rows = np.flatnonzero(np.all([tag.decisions == YES for tag in tags], axis=0))
         order = np.argsort(-np.min([tag.scores[rows] for tag in tags], axis=0))
-        return [tags[0].space.digests[row] for row in rows[order]]
+        return [d for row in rows[order] if (d := tags[0].space.digests[row]) not in gone]
 
     def like(self, example: str | Picture, count: int, having: Sequence[str] = ()) -> list[str]:
         """Return the pictures most like an example, by the mean of the tags' kernels."""
@@ -216,7 +194,8 @@ class Workspace:
         )
         for tag in tags:
             rows = rows[tag.decisions[rows] == YES] if tag.name in having else rows
-        return [space.digests[row] for row in rows[:count]]
+        there = (d for row in rows if (d := space.digests[row]) not in self.catalogue.gone)
+        return list(islice(there, count))
 
     def judge(self, picture: str | Picture) -> dict[str, tuple[float, int]]:
         """Return each tag's probability and decision for any picture, the likeliest first."""
@@ -274,27 +253,3 @@ def _question(tag: Tag, row: int) -> Question:
     p = None if tag.estimate is None else float(tag.estimate.probabilities[row])
     is_likely = bool(tag.scores[row] > 0 if p is None else p >= 0.5)
     return Question(tag.space.digests[row], tag.name, p, is_likely, int(tag.labels[row]))
-
-
-def _store_for(folder: Path) -> Path:
-    """Return the store that is this folder's, or was before the folder moved; else a new place."""
-    home = data_folder() / "labels"
-    name = f"{folder.name[:40]}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}"
-    orphans = []
-    for path in sorted(home.glob(f"*{SUFFIX}")):
-        with suppress(MklvisionError), closing(LabelStore(path)) as store:
-            if store.folder == folder:
-                return path
-            if store.folder and not store.folder.exists():
-                orphans.append((path, store.places().keys()))
-    if orphans and folder.is_dir():
-        digests = []
-        with closing(Cache()) as cache:
-            for picture in islice(find_pictures(folder), 20):
-                with suppress(UnreadablePicture):
-                    digests.append(identify(picture, cache))
-        for path, known in orphans:
-            if sum(digest in known for digest in digests) > len(digests) / 2:
-                return path
-    fresh = (home / f"{name}{'-new' * i}{SUFFIX}" for i in range(99))
-    return next(path for path in fresh if not path.exists())

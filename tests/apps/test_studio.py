@@ -68,8 +68,12 @@ def visit(page, title):
 
 def start_tag(page, name, kind):
     page.get_by_placeholder("Name a tag").fill(name)
-    for i in range(2):
-        page.locator(f'.card[data-name^="{kind}"] img').nth(i).click()
+    for i in range(2):  # a pick is kept while other pictures are looked at
+        shown = page.locator(".root").get_attribute("data-id")
+        page.locator(f'.card[data-name^="{kind}"][aria-checked=false] img').first.click()
+        if i == 0:
+            page.get_by_role("button", name="Show other pictures").click()
+            expect(page.locator(f'.root[data-id="{shown}"]')).to_have_count(0)
     page.get_by_role("button", name="Save examples").click()
     expect(page.get_by_text("2 yes and 0 no so far")).to_be_visible()
 
@@ -78,6 +82,7 @@ def answer(page, is_right, keyboard=False):
     """Mark a whole grid truly, and confirm it. Returns the answers by file."""
     expect(page.locator(".judge:not(.waiting) .card").first).to_be_visible()
     shown, answers = page.locator(".root").get_attribute("data-id"), {}
+    expect(page.get_by_role("button", name="Confirm")).to_be_enabled()
     page.locator(".card").first.focus()
     for card in page.locator(".card").all():
         name = card.get_attribute("data-name")
@@ -143,7 +148,7 @@ def test_from_an_unlabelled_folder_to_tags_and_through_a_kill(
         ) == len(yeses)
         page.get_by_role("button", name="Preview the changes").click()
         expect(
-            write := page.get_by_role("button", name=f"Write {len(yeses)} files")
+            write := page.get_by_role("button", name=f"Write the tags for {len(yeses)} files")
         ).to_be_visible()
         assert not list(photos.glob("*.xmp"))
         write.click()

@@ -7,6 +7,7 @@ import openpyxl
 import pytest
 
 from mklvision import Annotation, MklvisionError, inspect_data, read_dataset, write_annotations
+from mklvision.records import RecordsUnavailable
 from samples import touch
 
 pytestmark = pytest.mark.usefixtures("empty_records")
@@ -154,6 +155,17 @@ def test_a_removed_tag_is_learned_and_never_written_again(tagger, folders, tmp_p
     assert len(new.model.digests) == 37 and new.model.labels[-1].tolist() == [0, -1, 0]
     moved = shutil.copy(folders / "val/red/red03.jpg", tmp_path / "moved.jpg")
     assert [t.annotate(moved)[0].decisions["red"] for t in (tagger, new)] == ["no", "no"]
+
+
+def test_a_failure_on_the_way_leaves_the_old_output(written):
+    def failing():
+        yield Annotation(Path("0.jpg"), {"dog": 1.0}, {"dog": "yes"})
+        raise RecordsUnavailable("the disk is full")
+
+    before = written()
+    with pytest.raises(MklvisionError, match="disk is full"):
+        write_annotations(failing(), "tags.csv")
+    assert Path("tags.csv").read_text() == before
 
 
 def test_tagging_goes_on_without_records(tagger, folders, tmp_path, monkeypatch, caplog):

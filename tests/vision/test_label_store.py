@@ -56,6 +56,8 @@ def test_names_and_merging(store):
         store.label([(" ", "1", 1)])
     store.merge("cat", store.rename("Dog", "dog"))
     assert content(store) == {"dog": {"1": 1, "2": -1, "4": 1}}
+    store.rename("dog", "pet")
+    assert [store.successor(name) for name in ("cat", "Dog", "owl")] == ["pet", "pet", "owl"]
 
 
 def test_a_stale_undo_takes_nothing_back(store):

@@ -91,6 +91,20 @@ def test_labels_follow_moved_pictures_and_outlive_deleted_ones(workspace, small_
     assert Tagger.train(workspace.store.path, small_config).tags == TAGS
 
 
+def test_a_few_copies_do_not_take_over_an_absent_folders_store(workspace, small_config, tmp_path):
+    workspace.close()
+    shutil.copytree(workspace.folder / "red", tmp_path / "picks")
+    workspace.folder.rename(tmp_path / "away")
+    with closing(Workspace(tmp_path / "picks", small_config)) as other:
+        assert other.store.path != workspace.store.path
+
+
+def test_a_childs_examples_are_its_parents(workspace):
+    first, second = workspace.sample(2)
+    workspace.label([("pet|dog", first, 1), ("pet", first, -1), ("pet", second, 1)])
+    assert workspace.tag("pet").count(1) == inspect_data(workspace.store.path).tags["pet"] == 2
+
+
 def test_a_drive_that_goes_away_pauses_indexing(tmp_path, small_config, empty_cache):
     photos = write_tag_folders(tmp_path / "photos", 30, 91)
     with closing(Workspace(photos, small_config)) as workspace:

@@ -1,5 +1,7 @@
 """What is on every page: the navigation, the state of indexing, and undo."""
 
+import math
+import time
 from functools import partial
 
 import streamlit as st
@@ -16,6 +18,7 @@ _SCREENS = {
     "Understand": understand,
     "Export": export,
 }
+_DOUBLE_CLICK = 0.5  # seconds
 _STYLE = "<style>.stMainBlockContainer { padding: 4.2rem min(4vw, 3rem) 3rem }</style>"
 
 
@@ -44,7 +47,7 @@ def show(workspace: Workspace) -> None:
 def _status(workspace: Workspace) -> None:
     catalogue = workspace.catalogue
     total = len(catalogue.files)
-    state = catalogue.is_away, catalogue.space is None, catalogue.failure
+    state = catalogue.is_away, catalogue.space is None, catalogue.failure, catalogue.changes
     if (before := st.session_state.setdefault("catalogue state", state)) != state:
         st.session_state["catalogue state"] = state
         if before[0]:  # the drive is back, perhaps with other pictures
@@ -56,9 +59,10 @@ def _status(workspace: Workspace) -> None:
         st.text(f"Indexing stopped: {catalogue.failure}")
         st.button("Try again", on_click=catalogue.refresh)
     elif catalogue.is_busy:
+        done = min(catalogue.done, total - 1)  # the last steps come after the last picture
         st.progress(
-            min(catalogue.done / max(total, 1), 1.0),
-            f"Indexing: {catalogue.done:,} of {total:,} pictures. You can label already.",
+            max(done, 0) / max(total, 1),
+            f"Indexing: {done:,} of {total:,} pictures. You can label already.",
         )
     else:
         unreadable = f", {len(catalogue.unreadable):,} unreadable" if catalogue.unreadable else ""
@@ -67,10 +71,13 @@ def _status(workspace: Workspace) -> None:
 
 def _undo(workspace: Workspace) -> None:
     def undo(number: int) -> None:
-        workspace.store.undo(number)
-        forget_batches()
+        if time.monotonic() - st.session_state.get("undone at", -math.inf) > _DOUBLE_CLICK:
+            workspace.store.undo(number)
+            workspace.catalogue.refresh()  # an import may have brought pictures from elsewhere
+            st.session_state["undone at"] = time.monotonic()
+            forget_batches()
 
     if last := workspace.store.last_action():
         with st.container(horizontal=True, vertical_alignment="center", width="content"):
-            st.text(f"Last: {last[1][:40]}", width="content")
+            st.text(f"Last: {last[1][:60]}", width="content")
             st.button("Undo", key=f"undo {last[0]}", on_click=act(undo, last[0]))

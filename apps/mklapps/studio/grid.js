@@ -12,7 +12,11 @@ function add(parent, tag, className, text) {
 export default function ({ parentElement, data, setTriggerValue }) {
   const old = parentElement.querySelector(".root");
   const same = old?.dataset.id === data.id;
-  const marks = same ? old.marks : data.cards.map((card) => card.mark);
+  // What a person has marked by hand stays with them until it is confirmed, whatever they look at.
+  const touched = old?.touched ?? new Map();
+  const keys = data.cards.map((card) => JSON.stringify([card.tag, card.digest]));
+  const marks = same ? old.marks : data.cards.map((card, i) => touched.get(keys[i]) ?? card.mark);
+  const earlier = () => [...touched].filter(([key, mark]) => mark && !keys.includes(key));
   const tiles = [];
   const focused = old?.contains(parentElement.activeElement);
   const typed = old?.querySelector("input")?.value;
@@ -25,10 +29,11 @@ export default function ({ parentElement, data, setTriggerValue }) {
 
   const root = add(parentElement, "div", `root ${data.mode}`);
   Object.assign(root.dataset, { id: data.id, look });
-  root.marks = marks;
+  Object.assign(root, { marks, touched });
   const marking = data.mode !== "show";
   const other = data.mode === "pick" ? 0 : -1;
   let field, button, count;
+  let fresh = Boolean(old); // the second half of a double click must not confirm an unseen grid
 
   function paint() {
     tiles.forEach((tile, i) => {
@@ -39,19 +44,36 @@ export default function ({ parentElement, data, setTriggerValue }) {
     });
     if (!marking) return;
     const number = (mark) => tiles.filter((tile) => tile.dataset.mark === mark).length;
-    count.textContent = data.mode === "pick" ? `${number("1")} picked` : `${number("1")} yes, ${number("-1")} no`;
-    button.disabled = data.mode === "pick" && (!number("1") || (field && !field.value.trim()));
+    const carried = earlier().length;
+    count.textContent =
+      data.mode === "pick"
+        ? `${number("1") + carried} picked`
+        : `${number("1")} yes, ${number("-1")} no${carried ? `, and ${carried} marked before` : ""}`;
+    const incomplete = !(number("1") + carried) || (field && !field.value.trim());
+    button.disabled = data.mode === "pick" ? incomplete : fresh;
   }
 
   function confirm() {
     if (button.disabled || root.classList.contains("waiting")) return;
     root.classList.add("waiting");
-    const answers = data.cards.map((card, i) => [field?.value ?? card.tag, card.digest, +tiles[i].dataset.mark]);
-    setTriggerValue("confirm", answers);
+    const answers = [...keys.map((key, i) => [key, +tiles[i].dataset.mark]), ...earlier()];
+    touched.clear();
+    setTriggerValue("confirm", answers.map(([key, mark]) => {
+      const [tag, digest] = JSON.parse(key);
+      return [field?.value ?? tag, digest, mark];
+    }));
+  }
+
+  function set(i, mark) {
+    touched.set(keys[i], (marks[i] = mark));
+    fresh = false;
+    paint();
   }
 
   function setAll(mark) {
     marks.fill(mark);
+    keys.forEach((key) => touched.delete(key));
+    fresh = false;
     paint();
   }
 
@@ -69,8 +91,8 @@ export default function ({ parentElement, data, setTriggerValue }) {
       add(bar, "button", "", "All no").onclick = () => setAll(-1);
     }
     count = add(bar, "span", "count");
-    const keys = data.mode === "judge" ? "Arrows move · Space flips · Y, N, S skips · Enter confirms" : "Arrows move · Space picks · Enter saves";
-    add(bar, "span", "keys", keys);
+    const hint = data.mode === "judge" ? "Arrows move · Space flips · Y, N, S skips · Enter confirms" : "Arrows move · Space picks · Enter saves";
+    add(bar, "span", "keys", hint);
   }
 
   const list = add(root, "div", "cards");
@@ -92,8 +114,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
     };
     tile.onclick = () => {
       if (!marking) return setTriggerValue("open", card.digest);
-      marks[i] = marks[i] === 1 ? other : 1;
-      paint();
+      set(i, marks[i] === 1 ? other : 1);
     };
     tiles.push(tile);
   });
@@ -112,14 +133,18 @@ export default function ({ parentElement, data, setTriggerValue }) {
     else if (key === " " || key === "enter") tiles[i].click();
     else if (key === "m") setTriggerValue("like", data.cards[i].digest);
     else if (mark !== undefined) {
-      marks[i] = mark;
-      paint();
+      set(i, mark);
       tiles[i + 1]?.focus();
     } else return;
     event.preventDefault();
   };
 
+  if (data.mode === "pick") marks.forEach((mark, i) => mark && touched.set(keys[i], mark));
   paint();
+  setTimeout(() => {
+    fresh = false;
+    paint();
+  }, 600);
   if (focused) tiles[0]?.focus({ preventScroll: true });
   if (old && !same && root.getBoundingClientRect().top < 0) root.scrollIntoView();
 }

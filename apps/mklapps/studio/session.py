@@ -10,6 +10,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from mklvision import MklvisionError, Workspace
+from mklvision.label_store import Label
 
 Item = TypeVar("Item")
 
@@ -30,6 +31,15 @@ def batch(name: str, make: Callable[[], list[Item]]) -> list[Item]:
 
 def forget_batches() -> None:
     st.session_state.pop(_BATCHES, None)
+
+
+def save_answers(workspace: Workspace, marks: list[Label]) -> None:
+    """Store a grid's marks. Another tab may have renamed or deleted their tags since."""
+    names = {tag: workspace.store.successor(tag) for tag, _, mark in marks if mark}
+    if gone := sorted(set(names.values()) - set(workspace.store.tags())):
+        notify(f"{', '.join(gone)} had been deleted. It is back, with only these answers.")
+    workspace.label((names[tag], digest, mark) for tag, digest, mark in marks if mark)
+    forget_batches()
 
 
 def act(function: Callable[..., object], *arguments: Any) -> Callable[[], None]:
@@ -78,7 +88,7 @@ def choose_tag(workspace: Workspace) -> str | None:
     names = workspace.store.tags()
     if not names:
         return None
-    wanted = st.query_params.get("tag")
+    wanted = workspace.store.successor(st.query_params.get("tag", ""))
     st.session_state["tag"] = wanted if wanted in names else names[0]
     return st.selectbox(
         "Tag", names, key="tag", width=260, label_visibility="collapsed",
@@ -104,4 +114,7 @@ def on_disk(upload: UploadedFile) -> Iterator[Path]:
             "upload" + "".join(c for c in Path(upload.name).suffix[:8] if c.isalnum() or c == "."),
         )
         path.write_bytes(upload.getvalue())
-        yield path
+        try:
+            yield path
+        except MklvisionError as error:
+            raise MklvisionError(str(error).replace(str(path.resolve()), upload.name)) from error

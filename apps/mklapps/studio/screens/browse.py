@@ -17,8 +17,10 @@ def show(workspace: Workspace) -> None:
     names = left.multiselect(
         "Show pictures with all these tags", workspace.store.tags(), placeholder="Any"
     )
-    upload = right.file_uploader("Drop in a picture, to see its tags and others like it")
     example = st.query_params.get("like")
+    upload = right.file_uploader(
+        "Drop in a picture, to see its tags and others like it", key=f"upload {example}"
+    )
     if upload is not None:
         with on_disk(upload) as path:
             said, digests = workspace.judge(path), workspace.like(path, _MOST_LIKE, names)
@@ -43,7 +45,8 @@ def show(workspace: Workspace) -> None:
             key=f"page {names} {example} {upload and upload.file_id}",
         )
         st.caption(
-            f"Page {page} of {pages:,}; {len(digests):,} pictures. Click one to see why it has its tags."
+            f"Page {page} of {pages:,}; {len(digests):,} pictures. Click one to see why it has "
+            "its tags."
         )
     shown = digests[(page - 1) * GRID : page * GRID]
     captions = workspace.tags_of(shown)

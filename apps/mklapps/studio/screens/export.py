@@ -6,7 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from mklapps.studio.session import notify, progress, reported
-from mklvision import Workspace, undo_sidecars, write_annotations
+from mklvision import MklvisionError, Workspace, undo_sidecars, write_annotations
 from mklvision.coco_output import write_coco
 from mklvision.teaching.exports import annotations, train_tagger
 from mklvision.xmp.writing import ARGUMENT_FILE, Outcome, SidecarWriter
@@ -21,6 +21,9 @@ def show(workspace: Workspace) -> None:
         return
     if workspace.catalogue.is_busy:
         st.warning("Indexing is not finished. An export holds only the pictures that are indexed.")
+    if young := [tag.name for tag in workspace.tags() if tag.estimate is None]:
+        st.warning("Some tags need a batch under Teach before the model gives them to any picture:")
+        st.text(", ".join(young))
     folder = workspace.store.path.with_suffix(".exports")
     folder.mkdir(exist_ok=True)
 
@@ -44,7 +47,8 @@ def show(workspace: Workspace) -> None:
 
     st.subheader("The model", anchor=False)
     st.write(
-        "For `mklvision annotate`. It is trained anew in full, so its tags may differ a little from those here."
+        "For `mklvision annotate`. It is trained anew in full, so its tags may differ a little "
+        "from those here."
     )
     if st.button("Train the model file"):
         with reported():
@@ -70,6 +74,9 @@ def _download(label: str, path: Path, write: Callable[[Path], None]) -> None:
 
 def _sidecars(workspace: Workspace, arguments: Path) -> None:
     st.write("Each yes goes into an XMP file beside its picture. Pictures are never changed.")
+    st.caption("Writing only adds tags. After renaming or deleting one, take ours out first.")
+    if workspace.catalogue.is_away:
+        raise MklvisionError("Sidecars cannot be written while the folder is away.")
     program = _PROGRAMS[
         st.radio("Program", list(_PROGRAMS), horizontal=True, label_visibility="collapsed")
     ]
@@ -97,8 +104,14 @@ def _sidecars(workspace: Workspace, arguments: Path) -> None:
             }
             for path, tags in changes[:_PREVIEWED]
         ]
+        if rows and program:
+            st.caption(
+                "Lightroom reads sidecars only for RAW files. You get a command for the rest."
+            )
         if rows:
-            st.button(f"Write {len(changes):,} files", key="write sidecars", type="primary")
+            st.button(
+                f"Write the tags for {len(changes):,} files", key="write sidecars", type="primary"
+            )
             st.dataframe(rows, hide_index=True, height=min(250, 38 + 35 * len(rows)))
         else:
             st.success("The sidecars have all these tags already.")
@@ -108,7 +121,8 @@ def _report(outcome: Outcome, done: str, arguments: Path) -> None:
     lines = [f"{done} {outcome.sidecars:,} sidecars."]
     if outcome.for_exiftool:
         lines.append(
-            f"For {outcome.for_exiftool:,} pictures Lightroom reads only the file itself. To change "
+            f"For {outcome.for_exiftool:,} pictures Lightroom reads only the file itself. To "
+            "change "
             f'them, run: exiftool -@ "{arguments}"'
         )
     if outcome.failed:

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from mklapps.studio.grid import Card, grid
-from mklapps.studio.session import GRID, batch, forget_batches
+from mklapps.studio.session import GRID, batch, save_answers
 from mklvision import Workspace
 from mklvision.datasets import NO, YES
 from mklvision.label_store import Label
@@ -15,9 +15,8 @@ def show(workspace: Workspace) -> None:
     passed: set[tuple[str, str]] = st.session_state.setdefault("reviewed", set())
 
     def confirm(marks: list[Label]) -> None:
-        workspace.label(mark for mark in marks if mark[2])
+        save_answers(workspace, marks)
         passed.update((tag, digest) for tag, digest, _ in marks)
-        forget_batches()
 
     kind = st.segmented_control(
         "Show",
@@ -27,12 +26,10 @@ def show(workspace: Workspace) -> None:
         label_visibility="collapsed",
     )
     if kind == _DOUBTFUL:
-        st.write("The model cannot decide these. Does each picture have the tag under it?")
+        task = "The model cannot decide these. Does each picture have the tag under it?"
         questions = batch("doubtful", lambda: workspace.doubtful(GRID, passed))
     else:
-        st.write(
-            "The model disagrees with these labels of yours. Each shows your answer; click to change it."
-        )
+        task = "The model disagrees with these labels of yours. Click one to change it."
         questions = batch("suspects", lambda: workspace.suspects(GRID, passed))
     cards = [
         Card(
@@ -44,8 +41,11 @@ def show(workspace: Workspace) -> None:
         for q in questions
     ]
     if cards:
+        st.write(task)
         grid(workspace, "review", cards, "judge", confirm)
     elif any(tag.estimate for tag in workspace.tags()):
         st.success("There is nothing to review here.")
     else:
-        st.info("Teach a tag first: it needs a few of both yes and no.")
+        st.info(
+            "No tag is ready. Each needs a few of both yes and no: confirm a batch under Teach."
+        )

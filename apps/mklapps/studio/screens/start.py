@@ -9,16 +9,17 @@ from mklapps.studio.picking import pick_examples
 from mklapps.studio.session import forget_batches, go_to, notify, on_disk, progress, reported
 from mklvision import Workspace
 
-_OPTIONS = {
-    "split": "Split",
-    "images": "The folder of the file's pictures",
-    "labels": "folders or keywords, if it has both",
-    "picture_column": "Picture column",
-    "tag_columns": "Tag column",
-    "tag_separator": "Tag separator",
-    "sheet": "Sheet",
-    "tags": "Only these tags",
-}
+_OPTIONS = (
+    "split",
+    "images",
+    "labels",
+    "tags",
+    "picture-column",
+    "tag-column",
+    "tag-separator",
+    "sheet",
+)
+_LISTS = {"tags": "tags", "tag-column": "tag_columns"}
 
 
 def show(workspace: Workspace) -> None:
@@ -34,7 +35,8 @@ def show(workspace: Workspace) -> None:
         _import(workspace)
         return
     st.write(
-        "Name the tag, click a few pictures that have it, and save. If you see only one, ask for more like it."
+        "Name the tag, click a few pictures that have it, and save. If you see only one, ask "
+        "for more like it."
     )
     pick_examples(workspace, None, lambda name: st.session_state.update({"just taught": name}))
 
@@ -49,9 +51,11 @@ def _import(workspace: Workspace) -> None:
         st.caption("Fill these in only if a message asks for one.")
         reading: dict[str, Any] = {}
         with st.container(horizontal=True):
-            for name, label in _OPTIONS.items():
-                if text := st.text_input(label, width=260).strip():
-                    reading[name] = [text] if name in ("tags", "tag_columns") else text
+            for name in _OPTIONS:
+                if text := st.text_input(f"`--{name}`", width=220).strip():
+                    reading[_LISTS.get(name, name.replace("-", "_"))] = (
+                        [text] if name in _LISTS else text
+                    )
         if st.form_submit_button("Import", type="primary"):
             with reported(), on_disk(upload) if upload else nullcontext(place) as source:
                 count, notices = workspace.import_labels(source, progress=progress, **reading)

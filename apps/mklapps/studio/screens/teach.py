@@ -4,7 +4,7 @@ import streamlit as st
 
 from mklapps.studio.grid import Card, grid
 from mklapps.studio.picking import pick_examples
-from mklapps.studio.session import GRID, act, batch, choose_tag, forget_batches, go_to
+from mklapps.studio.session import GRID, act, batch, choose_tag, forget_batches, go_to, save_answers
 from mklvision import Workspace
 from mklvision.datasets import NO, YES
 from mklvision.evaluation.metrics import percent
@@ -35,9 +35,8 @@ def show(workspace: Workspace) -> None:
     skipped: set[str] = st.session_state.setdefault("skipped", {}).setdefault(name, set())
 
     def confirm(marks: list[Label]) -> None:
-        workspace.label(mark for mark in marks if mark[2])
+        save_answers(workspace, marks)
         skipped.update(digest for _, digest, mark in marks if not mark)
-        forget_batches()
 
     def more_like(digest: str) -> None:
         forget_batches()
@@ -58,6 +57,9 @@ def show(workspace: Workspace) -> None:
     elif workspace.catalogue.is_busy:
         st.info("More suggestions come as pictures are indexed.")
         st.button("Look again")
+    elif skipped:
+        st.info("Only the pictures that you skipped are left.")
+        st.button("Show them again", on_click=skipped.clear)
     else:
         st.success("Every picture is labelled for this tag.")
 
@@ -67,14 +69,15 @@ def _standing(workspace: Workspace, tag: Tag) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         if estimate is None or estimate.precision is None:
             st.badge("Learning", color="gray")
-            st.write(f"{said} Click the pictures whose mark is wrong, then confirm.")
+            st.write(f"{said} It tags nothing by itself yet. Correct the marks below, and confirm.")
         else:
             good = estimate.is_good
             st.badge(
                 "Good enough" if good else "Keep teaching", color="green" if good else "orange"
             )
             st.write(
-                f"{said} A yes is right in about {percent(estimate.precision, estimate.precision_interval)} "
+                f"{said} A yes is right in about "
+                f"{percent(estimate.precision, estimate.precision_interval)} "
                 f"of cases, and finds about {estimate.recall:.0%}."
             )
         if (proposed := workspace.next_tag(tag.name)) not in (None, tag.name):

@@ -40,7 +40,8 @@ def show(workspace: Workspace) -> None:
             list(map(_summary, tags)), hide_index=True, height=min(290, 38 + 35 * len(tags))
         )
         st.caption(
-            "Precision: how often the model's yes is right. Recall: how many of a tag's pictures get "
+            "Precision: how often the model's yes is right. Recall: how many of a tag's "
+            "pictures get "
             "one. Both are estimates for the whole collection, with 95% intervals."
         )
     else:
@@ -49,7 +50,7 @@ def show(workspace: Workspace) -> None:
     st.subheader("What decided it?" if picture else "What does a tag rely on?", anchor=False)
     tag = workspace.tag(choose_tag(workspace) or "")
     if tag is None or tag.machine is None:
-        st.info("This tag has no example yet.")
+        st.info("This tag needs an example, and other pictures to tell it from.")
     elif picture is None:
         _bars(tag.machine.shares, "Share of the weight")
         st.caption("To see what decided one picture, click it under Browse.")
