@@ -42,6 +42,7 @@ class DenseSettings(_Section):
     bin_widths: Annotated[tuple[Annotated[int, Field(ge=2, le=64)], ...], _listed] = Field(
         default=(6, 8, 12, 16), min_length=1
     )
+    every: Literal[1, 2, 4] = 1
 
 
 class VocabularySettings(_Section):

@@ -90,6 +90,14 @@ class LabelStore:
         """Return the tag's yeses and noes, by the picture's hash."""
         return dict(self._all("SELECT digest, label FROM labels WHERE tag = ?", tag))
 
+    def counts(self) -> dict[str, tuple[int, int]]:
+        """Return how many labels each tag has, and how many of them are yeses."""
+        query = (
+            "SELECT name, count(label), total(label > 0) "
+            "FROM tags LEFT JOIN labels ON name = tag GROUP BY name"
+        )
+        return {name: (labels, int(yeses)) for name, labels, yeses in self._all(query)}
+
     def labelled(self) -> set[str]:
         return {digest for (digest,) in self._all("SELECT DISTINCT digest FROM labels")}
 

@@ -1,8 +1,9 @@
-"""Making a model cheaper, by leaving out views."""
+"""Making a model cheaper, by leaving out views and patches."""
 
 from dataclasses import dataclass, replace
 
 from mklvision.cache import Cache
+from mklvision.config import Config
 from mklvision.datasets import Dataset
 from mklvision.errors import MklvisionError
 from mklvision.hierarchy import match_tags
@@ -11,8 +12,15 @@ from mklvision.pruning.costs import Costs
 from mklvision.pruning.search import Search, Step
 from mklvision.tagger.learning import balanced_sample
 from mklvision.tagger.model import Model
-from mklvision.tagger.preparation import collect, has_examples_only, most_for_exact_kernels, prepare
+from mklvision.tagger.preparation import (
+    Prepared,
+    collect,
+    has_examples_only,
+    most_for_exact_kernels,
+    prepare,
+)
 from mklvision.tagger.training import train
+from mklvision.views import SOURCES
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ def prune(
 ) -> tuple[Model, Pruning]:
     """Return a model trained on `dataset` with the cheapest views that are within `tolerance`."""
     if not 0 <= tolerance < 1:
-        raise MklvisionError(f"A tolerance of {tolerance:g} is no share. Give one such as 0.01.")
+        raise MklvisionError(f"A tolerance of {tolerance:g} is no share. Give one such as 0.005.")
     own = match_tags(model.tags, dataset.tags)
     if lacking := [tag for tag in model.tags if tag not in own]:
         raise MklvisionError(
@@ -44,14 +52,24 @@ def prune(
     collection, config = collect(dataset, cache, progress), model.config
     most = max(most_for_exact_kernels(config), config.training.landmarks)
     rows = balanced_sample(collection.dataset.human_labels, most, config.training.seed)
-    prepared = prepare(
-        collection.take(rows.tolist()), config, cache, progress, True, model.vocabularies
-    )
-    costs = Costs.measure(model, prepared.collection.paths, cache)
+    sample = collection.take(rows.tolist())
+
+    def ready(settings: Config) -> tuple[Prepared, Costs]:
+        prepared = prepare(sample, settings, cache, progress, True, model.vocabularies)
+        return prepared, Costs.measure(replace(model, config=settings), sample.paths, cache)
+
+    prepared, costs = ready(config)
     search = Search(prepared, model.learned.setting, costs, tolerance, progress)
+    del prepared
+    # Views of dense patches share most of their cost, so fewer patches save more than fewer views.
+    dense = any(SOURCES[view.source].section == "dense" for view in config.views.values())
+    for every in (2, 4) if dense else ():
+        if every == 2 * search.config.dense.every:
+            fewer = config.dense.model_copy(update={"every": every})
+            search = search.thinned(*ready(config.model_copy(update={"dense": fewer})))
     views = search.upward() if upward else search.downward()
-    pruning = Pruning(search.measure, search.steps)
-    del search, prepared
+    config, pruning = search.config, Pruning(search.measure, search.steps)
+    del search
     cheaper = prepare(
         collection, config.with_views(views), cache, progress, False, model.vocabularies
     )

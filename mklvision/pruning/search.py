@@ -1,5 +1,6 @@
 """Searching for the cheapest views whose cross-validated accuracy still holds."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -32,6 +33,8 @@ class Step:
     seconds: float
     """For one picture, on one core."""
     kept: bool
+    every: int
+    """One dense patch in this many is described."""
 
 
 class _Tried(NamedTuple):
@@ -53,17 +56,28 @@ class Search:
         tolerance: float,
         progress: Progress,
     ) -> None:
-        dataset = prepared.collection.dataset
+        self._setting, self._progress = setting, progress
+        self._start_from(prepared, costs)
+        classes = likeliest_is_right(self._tags, 1.0 * self._labels, self._labels) is not None
+        self.measure = "accuracy" if classes else "mAP"
+        self._enough = self._whole.accuracy - tolerance - 1e-9
+        self.steps = [self._step(frozenset(self._names), self._whole, True)]
+
+    def thinned(self, prepared: Prepared, costs: Costs) -> "Search":
+        """Try all views on fewer patches. Return the search to go on with: that one, or this."""
+        other = copy.copy(self)  # it shares the steps
+        other._start_from(prepared, costs)
+        holds = other._whole.accuracy >= self._enough
+        self.steps.append(other._step(frozenset(self._names), other._whole, holds))
+        return other if holds else self
+
+    def _start_from(self, prepared: Prepared, costs: Costs) -> None:
+        dataset, self.config, self._costs = prepared.collection.dataset, prepared.config, costs
         self._labels, self._tags = dataset.presumed_labels(), list(dataset.tags)
         self._Ks, self._names = prepared.basis.Ks, list(prepared.basis.kernels)
         presumed, training = self._labels != dataset.human_labels, prepared.config.training
         self._problem = Problem.of(self._Ks, self._labels, training, presumed, prepared.groups)
-        self._setting, self._costs, self._progress = setting, costs, progress
-        classes = likeliest_is_right(self._tags, 1.0 * self._labels, self._labels) is not None
-        self.measure = "accuracy" if classes else "mAP"
-        self._whole = self._try(frozenset(self._names))
-        self._enough = self._whole.accuracy - tolerance - 1e-9
-        self.steps = [self._step(frozenset(self._names), self._whole, True)]
+        self._whole: _Tried = self._try(frozenset(self._names))
 
     def downward(self) -> Views:
         """Remove what does least for its cost, for as long as accuracy holds."""
@@ -161,4 +175,4 @@ class Search:
 
     def _step(self, views: Views, tried: _Tried, kept: bool) -> Step:
         names = [name for name in self._names if name in views]
-        return Step(names, tried.accuracy, self._costs.of(views), kept)
+        return Step(names, tried.accuracy, self._costs.of(views), kept, self.config.dense.every)

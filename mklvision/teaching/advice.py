@@ -1,6 +1,6 @@
 """Which pictures to label next.
 
-The most uncertain ones do no better than chance: they are much alike, and few are examples. So the
+The most uncertain ones do little better than chance: they are much alike, and few are examples. So the
 advice leans to likely examples, favours the tags that have few, and spreads a batch out.
 """
 

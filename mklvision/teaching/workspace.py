@@ -124,11 +124,13 @@ class Workspace:
 
         The `current` one stays the answer until it is good, or has had a few batches more.
         """
-        weak = [tag for tag in self.tags() if not (tag.estimate and tag.estimate.is_good)]
-        effort = {
-            t.name: len(t.said) + t.count(YES) - _PATIENCE * (t.name == current) for t in weak
-        }
-        return min(effort, key=effort.__getitem__, default=None)
+        effort = self.store.counts()
+        for name in sorted(effort, key=lambda n: sum(effort[n]) - _PATIENCE * (n == current)):
+            # As it last stood will do: relearning every tag would hold up each batch.
+            tag = self._tags.get(name) or self.tag(name)
+            if not (tag and tag.estimate and tag.estimate.is_good):
+                return name
+        return None
 
     def sample(self, count: int, without: Collection[str] = ()) -> list[str]:
         """Return a varied sample. Before enough pictures are indexed, it is a random one."""

@@ -25,7 +25,9 @@ def colour_histograms(pixels: Pixels) -> Features:
 
 def colour_patches(pixels: Pixels, settings: DenseSettings) -> Features:
     """Return the mean and spread of red, green and blue in each of a patch's 16 bins."""
-    return dense_patches(pixels.astype(np.float32) / 255, settings.bin_widths[::2], _statistics)
+    return dense_patches(
+        pixels.astype(np.float32) / 255, settings.bin_widths[::2], _statistics, settings.every
+    )
 
 
 def _statistics(image: Floats) -> Floats:

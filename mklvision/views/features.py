@@ -62,12 +62,16 @@ def count_codes(codes: Ints, n_bins: int) -> Floats:
 
 
 def dense_patches(
-    image: Floats, bin_widths: tuple[int, ...], describe_bins: Callable[[Floats], Floats]
+    image: Floats,
+    bin_widths: tuple[int, ...],
+    describe_bins: Callable[[Floats], Floats],
+    every: int,
 ) -> Features:
     """Return a descriptor of 4 × 4 bins at every bin of the picture, for each bin width.
 
     The picture is resized so that a bin is 4 pixels wide, and `describe_bins` turns that into an
     array of shape (rows, columns, d). Neighbouring patches share bins, so each is described once.
+    One patch in `every` is kept, in a staggered pattern.
     """
     descriptors, positions = [], []
     for width in bin_widths:
@@ -75,6 +79,8 @@ def dense_patches(
         resized = cv2.resize(image, (4 * columns, 4 * rows), interpolation=cv2.INTER_AREA)
         bins = describe_bins(np.asarray(resized, np.float32))
         windows = np.lib.stride_tricks.sliding_window_view(bins, (4, 4, bins.shape[2]))
-        descriptors.append(windows.reshape((rows - 3) * (columns - 3), -1))
-        positions.append(grid_positions(rows - 3, columns - 3, margin=2))
+        down, across = np.indices((rows - 3, columns - 3))
+        kept = (across + down * (every // 2)) % every == 0
+        descriptors.append(windows[kept].reshape(kept.sum(), -1))
+        positions.append(grid_positions(rows - 3, columns - 3, margin=2)[kept.ravel()])
     return Features(np.concatenate(descriptors), np.concatenate(positions))

@@ -23,14 +23,14 @@ _NOISE = 0.02  # added to each descriptor's sum, so that noise on a flat patch s
 
 
 def dense_sift(pixels: Pixels, settings: DenseSettings) -> Features:
-    features = gradient_patches(pixels, settings.bin_widths)
+    features = gradient_patches(pixels, settings.bin_widths, settings.every)
     _normalise(features.descriptors, _MIRRORED, _RIGHTWARD)
     return features
 
 
-def gradient_patches(pixels: Pixels, bin_widths: tuple[int, ...]) -> Features:
+def gradient_patches(pixels: Pixels, bin_widths: tuple[int, ...], every: int = 1) -> Features:
     """Return descriptors before mirroring and normalisation."""
-    return dense_patches(grey(pixels).astype(np.float32) / 255, bin_widths, _describe_bins)
+    return dense_patches(grey(pixels).astype(np.float32) / 255, bin_widths, _describe_bins, every)
 
 
 def _describe_bins(image: Floats) -> Floats:

@@ -154,6 +154,14 @@ def test_tiles_find_a_mark_that_the_whole_picture_hides(tmp_path):
     assert found[0] > 0.9 and found[1] < 0.8
 
 
+@pytest.mark.parametrize("every", [2, 4])
+def test_thinned_patches_are_some_of_all(every):
+    whole, fewer = (dense_sift(PHOTO, DenseSettings(bin_widths=4, every=n)) for n in (1, every))
+    rows = cdist(fewer.positions, whole.positions).argmin(axis=1)
+    assert_allclose(fewer.descriptors, whole.descriptors[rows])
+    assert len(set(rows)) == pytest.approx(len(whole.positions) / every, rel=0.03)
+
+
 def test_contrast_tells_pits_from_specks_in_any_light():
     def tails(level, spot):
         pixels = np.full((96, 96, 3), level, np.uint8)

@@ -99,7 +99,7 @@ def print_pruning(pruning: Pruning) -> None:
             percent(step.accuracy),
             f"{1000 * step.seconds:.1f}",
             f"{whole.seconds / step.seconds:.1f}x",
-            printable(views if gone else "all"),
+            printable(views if gone else "all") + f"; 1 patch in {step.every}" * (step.every > 1),
         )
     stdout.print(table)
     stdout.print("Accuracy is cross-validated. Times are for one core of this machine.")

@@ -81,12 +81,8 @@ def _standing(workspace: Workspace, tag: Tag) -> None:
                 f"of cases, and finds about {estimate.recall:.0%}."
             )
         if (proposed := workspace.next_tag(tag.name)) not in (None, tag.name):
-            st.button(
-                "Teach next:",
-                on_click=lambda: st.query_params.update(tag=str(proposed)),
-                type="tertiary",
-            )
-            st.text(proposed, width="content")
+            st.text(f"Best taught next: {proposed}", width="content")
+            st.button("Switch", on_click=lambda: st.query_params.update(tag=str(proposed)))
 
 
 def _edit(workspace: Workspace, name: str) -> None:
