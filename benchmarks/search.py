@@ -2,11 +2,12 @@
 
 The 100,000 files are links to 1,000 photos, as describing that many would take over an hour. Each
 has its own index entry, so only the count of distinct views in the cache is smaller than in life.
-Also: how many of the ten nearest by the whole kernel the search finds.
+Also: how many of the ten nearest by the whole kernel are among the sketches' best twenty.
 """
 
 import os
 import shutil
+from unittest.mock import patch
 
 import numpy as np
 
@@ -44,6 +45,7 @@ with empty_cache() as folder:
     print("command: annotate 10", min(command("annotate", *ten()) for _ in range(3)))
     print("  by tag", min(command("search", everything, "--tag", tag) for _ in range(3)))
     print("  by example", min(command("search", everything, "--like", next(new)) for _ in range(3)))
+    print("  by one of them", min(command("search", everything, "--like", p) for p in paths[:3]))
     print("library: annotate 10", seconds(lambda: tagger.annotate(ten()), 3))
     print("  opening the index", seconds(lambda: tagger.index(everything), 3))
     large = tagger.index(everything)
@@ -53,5 +55,6 @@ with empty_cache() as folder:
     found = []
     for example in ten() + ten():
         best = {hit.path for hit in index.like(example, 1000)[:10]}
-        found.append(len(best & {hit.path for hit in index.like(example, 10)}))
-    print("of the ten nearest among 1,000, found", np.mean(found))
+        with patch("mklvision.search.index._CANDIDATES", 20):
+            found.append(len(best & {hit.path for hit in index.like(example, 10)}))
+    print("of the ten nearest among 1,000, 20 candidates hold", np.mean(found))

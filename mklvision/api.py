@@ -98,7 +98,7 @@ class Tagger:
         self,
         data: Data,
         *,
-        tolerance: float = 0.005,
+        tolerance: float = 0.01,
         upward: bool = False,
         split: str | None = None,
         progress: Progress = silent,

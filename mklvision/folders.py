@@ -11,7 +11,8 @@ from mklvision.raw import RAW_SUFFIXES, is_raw
 
 logger = logging.getLogger(__name__)
 
-_SUFFIXES = (*(suffix for suffixes in FORMATS.values() for suffix in suffixes), *RAW_SUFFIXES)
+_DEVELOPED = {suffix for suffixes in FORMATS.values() for suffix in suffixes}
+_SUFFIXES = (*_DEVELOPED, *RAW_SUFFIXES)
 _FROM_CAMERAS = (".jpg", ".jpeg", ".heic", ".hif")
 _LITTER = {
     *("@eadir", "@recycle", "#recycle", "#snapshot", "__macosx", "$recycle.bin"),
@@ -55,7 +56,8 @@ def walk(folder: str, _above: tuple[Path, ...] = ()) -> Iterator[os.DirEntry[str
 def pictures_among(files: Iterable[os.DirEntry[str]]) -> Iterator[os.DirEntry[str]]:
     """Yield a file for each picture of a walk: the JPEG stands for the RAW of the same shot."""
     for file in files:
-        if is_picture(file.name) and (not is_raw(file.name) or developed(Path(file)) == Path(file)):
+        ending = file.name[file.name.rfind(".") :].lower()
+        if ending in _DEVELOPED or (ending in RAW_SUFFIXES and developed(Path(file)) == Path(file)):
             yield file
 
 

@@ -1,7 +1,7 @@
 """Which pictures to label next.
 
-The most uncertain ones do little better than chance: they are much alike, and few are examples. So the
-advice leans to likely examples, favours the tags that have few, and spreads a batch out.
+The most uncertain ones do little better than chance: they are much alike, and few are examples. So
+the advice leans to likely examples, favours the tags that have few, and spreads a batch out.
 """
 
 import numpy as np

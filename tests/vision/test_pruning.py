@@ -27,4 +27,4 @@ def test_only_the_cheap_view_that_matters_is_left(tints, small_config, upward):
     start, *_, end = (step for step in pruning.steps if step.kept)
     assert end.views == list(tagger.model.kernels) and end.seconds < start.seconds
     assert pruning.measure == "accuracy"
-    assert all(step.kept == (step.accuracy >= start.accuracy - 0.005) for step in pruning.steps)
+    assert all(step.kept == (step.accuracy >= start.accuracy - 0.01) for step in pruning.steps)

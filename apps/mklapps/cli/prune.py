@@ -17,7 +17,7 @@ def prune(
     output: ModelOutput,
     tolerance: Annotated[
         float, Option(metavar="SHARE", help="How much accuracy or mAP may be lost.")
-    ] = 0.005,
+    ] = 0.01,
     upward: Annotated[
         bool, Option("--upward", help="Add views to none, instead of removing them.")
     ] = False,
