@@ -6,7 +6,7 @@ from mklvision.config import presets
 
 def test_presets():
     assert presets() == ["accurate", "classic", "default", "tiled"]
-    assert [load_config(name).uses_network for name in presets()] == [True, False, True]
+    assert [load_config(name).uses_network for name in presets()] == [True, False, True, True]
     assert load_config("accurate").views == load_config("Default").views
 
 
