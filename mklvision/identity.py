@@ -46,10 +46,6 @@ def signature(stat: os.stat_result) -> tuple[int, int, int]:
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
-def content_hash(picture: Picture) -> str:
-    return _hash(picture)[0]
-
-
 def _hash(picture: Picture) -> tuple[str, Picture]:
     with opened(picture) as image:
         digest, kept = hashlib.sha256(), picture

@@ -21,8 +21,9 @@ def train(prepared: Prepared, progress: Progress) -> Model:
     tags, labels, groups = list(dataset.tags), dataset.presumed_labels(), prepared.groups
     if examples_only := has_examples_only(dataset):
         logger.warning(
-            "No picture shows what the tag is not, so its precision is unknown: like pictures get "
-            "a review, likest first, and none a yes. Correct those and train again, or add others."
+            "No picture shows what the tag is not, so its precision is unknown, and no picture "
+            "gets "
+            "a yes. `search --tag` lists the likest. For a yes, add pictures without the tag."
         )
         learned, beta = learn_likeness(basis.Ks, groups, len(tags))
     else:

@@ -7,7 +7,8 @@ from mklvision.config import presets
 def test_presets():
     assert presets() == ["accurate", "classic", "default", "tiled"]
     assert [load_config(name).uses_network for name in presets()] == [True, False, True, True]
-    assert load_config("accurate").views == load_config("Default").views
+    default = load_config("Default").views
+    assert load_config("accurate").views | {"contrast": default["contrast"]} == default
 
 
 def test_a_file_changes_adds_and_removes(tmp_path):

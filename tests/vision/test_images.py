@@ -8,7 +8,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 from mklvision.cache import Cache
 from mklvision.errors import UnreadablePicture
 from mklvision.folders import find_pictures
-from mklvision.identity import content_hash, identify, look_up
+from mklvision.identity import identify, look_up
 from mklvision.images import read_pixels
 from samples import draw, touch, write_dng
 
@@ -64,7 +64,8 @@ def test_hash_ignores_keywords_but_not_content(picture, tmp_path):
         picture.save(tagged, **extra)
         picture.rotate(180).save(other)
         assert plain.read_bytes() != tagged.read_bytes()
-        assert content_hash(plain) == content_hash(tagged) != content_hash(other)
+        hashes = [identify(path, Cache()) for path in (plain, tagged, other)]
+        assert hashes[0] == hashes[1] != hashes[2]
 
 
 def test_a_rewritten_file_is_hashed_again(picture, tmp_path):

@@ -12,7 +12,8 @@ from lxml import etree
 from PIL import Image
 
 from mklvision import Annotation, inspect_data, undo_sidecars, write_sidecars
-from mklvision.identity import content_hash
+from mklvision.cache import Cache
+from mklvision.identity import identify
 from samples import write_dng, write_tag_folders, xmp
 
 pytestmark = pytest.mark.usefixtures("empty_records")
@@ -43,7 +44,9 @@ def photo(tmp_path, monkeypatch):
 
 def said(path, *tags, review=()):
     decisions = dict.fromkeys(tags, "yes") | dict.fromkeys(review, "review")
-    return [Annotation(path, dict.fromkeys(decisions, 0.9), decisions, digest=content_hash(path))]
+    return [
+        Annotation(path, dict.fromkeys(decisions, 0.9), decisions, digest=identify(path, Cache()))
+    ]
 
 
 def contents(folder):
