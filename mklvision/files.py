@@ -1,4 +1,4 @@
-"""Writing a file so that a failed run leaves the old one whole."""
+"""Checking paths, and writing a file so that a failed run leaves the old one whole."""
 
 import os
 import secrets
@@ -10,6 +10,11 @@ from pathlib import Path
 from mklvision.errors import MklvisionError
 
 PathLike = str | os.PathLike[str]
+
+
+def check_exists(path: Path) -> None:
+    if not path.exists():
+        raise MklvisionError(f"{path} does not exist. Check the path.")
 
 
 def check_writable(path: Path) -> None:

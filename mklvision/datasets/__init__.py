@@ -14,7 +14,7 @@ from mklvision.datasets.locating import locate
 from mklvision.datasets.reading import Reading
 from mklvision.datasets.splits import FOR_TESTING, FOR_TRAINING, Split
 from mklvision.errors import MklvisionError
-from mklvision.files import PathLike
+from mklvision.files import PathLike, check_exists
 
 __all__ = ["NO", "UNKNOWN", "YES", "Data", "Dataset", "Reading", "read_dataset", "read_findings"]
 
@@ -55,8 +55,7 @@ def read_findings(source: PathLike, split: Split, options: Reading) -> Findings:
     """Return all that one source says about a split, whether or not its pictures are there."""
     _check(options)
     path = Path(source).expanduser()
-    if not path.exists():
-        raise MklvisionError(f"{path} does not exist. Check the path.")
+    check_exists(path)
     findings = read_folder(path, split, options) if path.is_dir() else read_file(path, options)
     if not findings.entries:
         raise MklvisionError(

@@ -14,6 +14,9 @@ from mklvision.errors import MklvisionError
 from mklvision.files import PathLike
 from mklvision.folders import developed, find_pictures, is_picture, stem
 
+LABEL_FOLDERS = ("annotations", "labels", "xmls")
+"""Folders that hold labels, and whose pictures are beside them."""
+
 _Parts = tuple[str, ...]
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+]+://|/data/(upload|local-files)/", re.IGNORECASE)
@@ -46,7 +49,7 @@ def locate(findings: Findings, images: PathLike | None) -> None:
 
 def _home(source: Path) -> Path:
     folder = source if source.is_dir() else source.parent
-    if folder.resolve().name.lower() in ("annotations", "labels", "xmls"):
+    if folder.resolve().name.lower() in LABEL_FOLDERS:
         return folder.parent if folder.name else folder / ".."
     return folder
 
@@ -63,9 +66,9 @@ class _Index:
     """The pictures in a folder, by name, by name without ending, and by number."""
 
     def __init__(self, folder: Path, findings: Findings) -> None:
-        self._findings, self._depth = findings, len(_parts(str(folder.resolve())))
-        self._files: dict[str, list[tuple[_Parts, Path]]] = {}
         above = _parts(str(folder.resolve()))
+        self._findings, self._depth = findings, len(above)
+        self._files: dict[str, list[tuple[_Parts, Path]]] = {}
         for path in find_pictures(folder):
             *folders, name = _parts("/".join(path.parts[len(folder.parts) :]))
             # Spreadsheets drop the zeros from a name like 000012.

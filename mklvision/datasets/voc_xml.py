@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mklvision.datasets.dataset import UNKNOWN, YES
 from mklvision.datasets.findings import Findings
+from mklvision.datasets.locating import LABEL_FOLDERS
 from mklvision.datasets.reading import Reading
 from mklvision.documents import Element, parse_xml, read_bytes, read_text
 from mklvision.errors import MklvisionError
@@ -47,7 +48,7 @@ def is_voc_xml(path: Path) -> bool:
 def _add(findings: Findings, root: Element, path: Path) -> None:
     # The file's own name comes first: the one inside goes stale when both files are renamed.
     name = path.stem
-    if path.parent != findings.source and path.parent.name.lower() not in _FOLDERS:
+    if path.parent != findings.source and path.parent.name.lower() not in LABEL_FOLDERS:
         name = f"{path.parent.name}/{name}" if findings.source.is_dir() else name
     entry = findings.entry(name, path.name)
     entry.other_names = tuple(filter(None, [path.stem, _text(root, "filename")]))
@@ -57,7 +58,6 @@ def _add(findings: Findings, root: Element, path: Path) -> None:
         entry.say(tag, UNKNOWN if _text(thing, "difficult").lower() in _TRUE else YES)
 
 
-_FOLDERS = ("annotations", "labels", "xmls")
 _TRUE = ("1", "1.0", "true", "yes")
 
 

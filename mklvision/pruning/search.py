@@ -161,7 +161,7 @@ class Search:
             self._progress(on_all_cores(fill, tasks), f"Trying {len(Ks)} views", len(tasks))
         )
         calibration, names = calibrate(scores, self._labels), [self._names[m] for m in chosen]
-        logits = scores * calibration.sigmoids[0] + calibration.sigmoids[1]
+        logits = calibration.logits(scores)
         right = likeliest_is_right(self._tags, logits, self._labels)
         columns = zip(scores.T, self._labels.T, strict=True)
         aps = [average_precision(s[y != UNKNOWN], y[y != UNKNOWN] == YES) for s, y in columns]

@@ -13,7 +13,7 @@ from mklkernels.arrays import Floats, Ints
 from mklvision.cache import Cache
 from mklvision.datasets.assembling import pick_tags
 from mklvision.errors import MklvisionError
-from mklvision.files import PathLike
+from mklvision.files import PathLike, check_exists
 from mklvision.folders import pictures_among, walk
 from mklvision.identity import signature
 from mklvision.progress import Progress
@@ -161,9 +161,8 @@ def _dots(halves: Floats, direction: Floats) -> Floats:
 def _best(values: Floats, count: int) -> Ints:
     if count < 1:
         raise MklvisionError(f"top is {count}. Ask for one picture or more.")
-    some = np.flatnonzero(
-        values >= np.partition(values, -min(count, len(values)))[-min(count, len(values))]
-    )
+    count = min(count, len(values))
+    some = np.flatnonzero(values >= np.partition(values, -count)[-count])
     return np.asarray(some[np.argsort(-values[some], kind="stable")[:count]])
 
 
@@ -172,8 +171,7 @@ def _list(places: Iterable[PathLike]) -> tuple[list[str], Ints, dict[str, Path]]
     found: dict[str, tuple[int, int, int]] = {}
     named = {str(Path.cwd() / place): Path(place) for place in places}
     for whole, place in named.items():
-        if not place.exists():
-            raise MklvisionError(f"{place} does not exist. Check the path.")
+        check_exists(place)
         if not place.is_dir():
             found[whole] = signature(place.stat())
         for entry in pictures_among(walk(whole)) if place.is_dir() else ():

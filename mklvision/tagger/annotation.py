@@ -14,7 +14,7 @@ from mklkernels.parallel import on_all_cores
 from mklvision.cache import Cache
 from mklvision.datasets.dataset import NO, UNKNOWN, YES
 from mklvision.errors import MklvisionError
-from mklvision.files import PathLike
+from mklvision.files import PathLike, check_exists
 from mklvision.folders import find_pictures
 from mklvision.hierarchy import ancestors, match_tags
 from mklvision.images import FORMATS, Picture, Pixels
@@ -167,8 +167,7 @@ def overrule(model: Model, annotations: Iterable[Annotation]) -> Iterator[Annota
 def count_pictures(paths: Sequence[Path]) -> int:
     """Count the pictures to tag. A mistyped path or an empty search is an error, not a result."""
     for path in paths:
-        if not path.exists():
-            raise MklvisionError(f"{path} does not exist. Check the path.")
+        check_exists(path)
     if total := sum(1 for _ in expand(paths)):
         return total
     raise MklvisionError(

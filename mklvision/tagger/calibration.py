@@ -31,6 +31,9 @@ class Calibration(NamedTuple):
     loss: float
     """The log loss of the labels, per example of each tag."""
 
+    def logits(self, scores: Floats) -> Floats:
+        return np.asarray(scores * self.sigmoids[0] + self.sigmoids[1])
+
 
 def sigmoid(x: Floats) -> Floats:
     return np.asarray(np.exp(-np.logaddexp(0, -x)))

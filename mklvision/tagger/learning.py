@@ -59,7 +59,7 @@ def learn(
     problem = sample = Problem.of(Ks, labels, settings, presumed, groups)
     if isinstance(Ks, Features) and len(labels) > _CHOOSING_SAMPLE:
         rows = balanced_sample(labels, _CHOOSING_SAMPLE, settings.seed)
-        some = np.ix_(rows, np.flatnonzero(rarer(labels[rows]) >= 2))
+        some = np.ix_(rows, np.flatnonzero(_rarer(labels[rows]) >= 2))
         few_groups = None if groups is None else groups[rows]
         sample = Problem.of(
             Ks.take(rows), labels[some], settings, problem.presumed[some], few_groups
@@ -70,7 +70,7 @@ def learn(
         held_out = problem.hold_out([setting], progress, "Cross-validating")[setting]
 
     calibration = calibrate(held_out, labels)
-    chances = sigmoid(held_out * calibration.sigmoids[0] + calibration.sigmoids[1])
+    chances = sigmoid(calibration.logits(held_out))
     names = tags or [str(t) for t in range(labels.shape[1])]
     exclusive = find_exclusive(np.where(problem.presumed, UNKNOWN, labels), names, chances)
     if (open_cases := doubtful(labels, problem.presumed, exclusive)).any():
@@ -111,7 +111,7 @@ def _choose(
         "C": settings.C,
     }
     tried: dict[Setting, Floats] = {}
-    if np.median(rarer(problem.labels)) < _ENOUGH_TO_CHOOSE:
+    if np.median(_rarer(problem.labels)) < _ENOUGH_TO_CHOOSE:
         # Among many untagged pictures, the trust matters enough for few examples to choose it.
         untagged = problem.presumed.all(axis=1).sum()
         options = {"trust": options["trust"]} if untagged >= _ENOUGH_TO_CHOOSE else {}
@@ -135,6 +135,6 @@ def balanced_sample(labels: Labels, size: int, seed: int) -> Ints:
     return np.sort(shuffled[np.argsort(turns, kind="stable")[:size]])
 
 
-def rarer(labels: Labels) -> Ints:
+def _rarer(labels: Labels) -> Ints:
     """Return how many each tag has of yes or of no, whichever is fewer."""
     return np.asarray(np.minimum((labels == YES).sum(axis=0), (labels == NO).sum(axis=0)))

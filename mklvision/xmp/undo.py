@@ -11,7 +11,7 @@ from mklvision.cache import Cache
 from mklvision.datasets.dataset import NO
 from mklvision.documents import read_bytes
 from mklvision.errors import MklvisionError, UnreadablePicture
-from mklvision.files import PathLike, replacing
+from mklvision.files import PathLike, check_exists, replacing
 from mklvision.folders import is_picture, walk
 from mklvision.identity import identify
 from mklvision.records import RecordsUnavailable, keep_verdicts, open_records
@@ -36,8 +36,7 @@ def undo_sidecars(
     shots, outcome, commands = Shots(), Outcome(), ArgumentFile(Path(arguments))
     files: list[Path] = []
     for place in map(Path, places):
-        if not place.exists():
-            raise MklvisionError(f"{place} does not exist. Check the path.")
+        check_exists(place)
         if place.is_dir():
             files += (Path(entry.path) for entry in walk(str(place)))
         else:
