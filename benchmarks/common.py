@@ -1,10 +1,14 @@
 """What the benchmarks share: arguments, a private cache, and timing."""
 
 import argparse
+import http.client
+import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -50,3 +54,38 @@ def run(*command: object) -> tuple[float, float]:
     if status:
         raise SystemExit(f"This failed: {' '.join(map(str, command))}")
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+
+
+class Server:
+    """A client that costs little, as it shares the cores with the server."""
+
+    def __init__(self, port: int, pid: int) -> None:
+        self.port, self.pid, self._own = port, pid, threading.local()
+
+    def ask(self, method: str, path: str, body: bytes | None = None) -> tuple[int, bytes]:
+        if time.monotonic() - getattr(self._own, "used", 0) > 2:  # idle ones are closed
+            self._own.connection = http.client.HTTPConnection("127.0.0.1", self.port)
+        headers = {"Content-Type": "multipart/form-data; boundary=between-the-pictures"}
+        self._own.connection.request(method, path, body, headers)
+        answer = self._own.connection.getresponse()
+        content, self._own.used = answer.read(), time.monotonic()
+        return answer.status, content
+
+    def annotate(self, *files: bytes) -> tuple[int, dict]:
+        line = b"--between-the-pictures"
+        head = line + b'\r\nContent-Disposition: form-data; name="files"; filename="a"\r\n\r\n'
+        body = b"".join(head + file + b"\r\n" for file in files) + line + b"--\r\n"
+        status, content = self.ask("POST", "/v1/annotate", body)
+        return status, json.loads(content)
+
+
+@contextmanager
+def serving(*options: object) -> Iterator[Server]:
+    command = [*MKLVISION, "serve", *map(str, options), "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            line = next(line for line in process.stderr if "Serving" in line)
+            threading.Thread(target=process.stderr.read, daemon=True).start()
+            yield Server(int(re.search(r":(\d+),", line)[1]), process.pid)
+        finally:
+            process.kill()

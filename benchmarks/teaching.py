@@ -7,6 +7,7 @@ as in the app: three examples, then batches of 24 for that tag alone.
 
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -51,7 +52,13 @@ def curve(strategy: str, seed: int) -> list[float]:
             chosen = np.argsort(np.where(free, np.abs(scores).min(axis=1), np.inf))[:count]
         else:
             weights = np.mean([machine.weights for machine in machines], axis=0)
-            chosen = advise(space, scores, (truth[~free] > 0).sum(axis=0), weights, free, count)
+            chosen = advise(
+                partial(space.directions, weights),
+                scores,
+                (truth[~free] > 0).sum(axis=0),
+                free,
+                count,
+            )
         free[chosen] = False
         machines = fit(free)
         aps = [

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -15,7 +15,8 @@ from mklvision.config import Config, Wanted, load_config, with_goals
 from mklvision.datasets import Data, Reading, read_dataset
 from mklvision.datasets.assembling import pick_tags
 from mklvision.errors import MklvisionError
-from mklvision.evaluation.quality import Evaluation, Trial, earlier_quality, measure
+from mklvision.evaluation.comparison import Comparison, compare, earlier_quality
+from mklvision.evaluation.quality import Evaluation, Trial, measure
 from mklvision.files import PathLike, check_writable
 from mklvision.hierarchy import match_tags
 from mklvision.progress import Progress, silent
@@ -92,7 +93,8 @@ class Tagger:
             added = collect(worth_adding(self.model, dataset), cache, progress)
             _remember(added)
             model = train(prepare_more(self.model, added, settings, cache, progress), progress)
-            return type(self)(model), earlier_quality(self.model, model, added, cache, progress)
+            before = earlier_quality(self.model, model, added, cache, progress)
+            return type(self)(model), before or self.expected_quality()
 
     def prune(
         self,
@@ -114,8 +116,9 @@ class Tagger:
     def load(cls, path: PathLike) -> Self:
         return cls(load_model(path))
 
-    def save(self, path: PathLike) -> None:
-        save_model(self.model, path)
+    def save(self, path: PathLike, bundle: bool = False) -> None:
+        """With `bundle`, the file holds the network too, and works on a machine that is offline."""
+        save_model(self.model, path, bundle)
 
     @property
     def tags(self) -> list[str]:
@@ -132,6 +135,10 @@ class Tagger:
         if config != self.model.config:
             _check_goals(config, [*self.tags, *self.model.config.decisions.tags])
         return type(self)(replace(self.model, config=config))
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """Return a tagger that has other names for some tags."""
+        return type(self)(replace(self.model, tags=[names.get(tag, tag) for tag in self.tags]))
 
     def annotate(self, pictures: Given | Iterable[Given]) -> list[Annotation]:
         """Return an annotation for every picture given, or in a given folder, in order."""
@@ -201,6 +208,15 @@ class Tagger:
 
                 write_report(self.model, trial, evaluation, Path(report), cache)
         return evaluation
+
+    def compare(self, new: Self, data: Data, needed: Iterable[str] = ()) -> Comparison:
+        """Hold this tagger against one that was trained on `data`, by held-out scores.
+
+        Tags that `new` lacks count against it only if they are `needed`.
+        """
+        with closing(Cache()) as cache:
+            pictures = Collection.of(read_dataset(data), cache, silent)
+            return compare(self.model, new.model, pictures, cache, silent, list(needed))
 
     def expected_quality(self) -> Evaluation:
         """Estimate the same figures by cross-validation on the training pictures."""

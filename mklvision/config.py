@@ -180,7 +180,7 @@ def load_config(config: Config | PathLike = "default") -> Config:
     try:
         return Config.model_validate(_read(str(config), Path(), ()))
     except ValidationError as error:
-        raise MklvisionError(f"{config}: {_explain(error.errors()[0])}.") from None
+        raise MklvisionError(f"{config}: {explain(error)}.") from None
 
 
 def _read(name: str, folder: Path, within: tuple[Path, ...]) -> dict[str, Any]:
@@ -222,7 +222,8 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _explain(problem: Any) -> str:
+def explain(error: ValidationError) -> str:
+    problem: Any = error.errors()[0]
     place = problem["loc"]
     key = ".".join(map(str, place))
     if problem["type"] == "extra_forbidden":

@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,13 +14,25 @@ import pi_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
-from mklvision.errors import UnreadablePicture
+from mklvision.errors import PictureTooLarge, UnreadablePicture
 from mklvision.raw import is_raw, open_preview
 
 Pixels = NDArray[np.uint8]
 """RGB, shape (height, width, 3)."""
 
-Picture = Path | Image.Image
+
+@dataclass(frozen=True)
+class Upload:
+    """A picture file that is held in memory. Its name matters only for telling RAW."""
+
+    data: bytes = field(repr=False)
+    name: str = ""
+
+    def __str__(self) -> str:
+        return self.name or "a picture"
+
+
+Picture = Path | Upload | Image.Image
 
 DECODER_VERSION = 2
 """Part of every cached view's key. Raise it when the same file would give other pixels."""
@@ -63,7 +76,11 @@ def opened(picture: Picture) -> Iterator[Image.Image]:
         if isinstance(picture, Image.Image):
             yield picture
         else:
-            with picture.open("rb") as file:
+            with (
+                io.BytesIO(picture.data)
+                if isinstance(picture, Upload)
+                else picture.open("rb") as file
+            ):
                 raw = is_raw(picture.name)
                 image = open_preview(file) if raw else Image.open(file, formats=list(FORMATS))
                 if image.width * image.height > MAX_PIXELS:
@@ -72,7 +89,7 @@ def opened(picture: Picture) -> Iterator[Image.Image]:
     except UnidentifiedImageError:
         raise UnreadablePicture("not a picture in a format that mklvision reads") from None
     except Image.DecompressionBombError:
-        raise UnreadablePicture(
+        raise PictureTooLarge(
             f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; make a smaller copy"
         ) from None
     except Exception as error:  # decoders raise nearly every type on damaged files

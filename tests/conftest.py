@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -105,3 +106,19 @@ def tagger(model_file):
     from mklvision import Tagger
 
     return Tagger.load(model_file)
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """The command, in this process."""
+    from mklapps.cli import main
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["mklvision", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        output = capsys.readouterr()
+        assert stop.value.code == status, output.err
+        return output
+
+    return run

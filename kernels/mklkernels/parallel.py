@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from itertools import islice
 from typing import TypeVar
 
@@ -60,8 +61,15 @@ def on_all_cores(
 
     That avoids crowding the cores, and makes results the same for any number of them.
     """
-    with threadpool_limits(1, "blas"):
+    # Setting the limit takes milliseconds, and a worker's owner has done it.
+    with nullcontext() if hasattr(_worker, "abandoned") else threadpool_limits(1, "blas"):
         yield from thread_map(function, items, n_jobs)
+
+
+def become_worker() -> None:
+    """Make this thread one of several that share the cores: its maps run serially from now on."""
+    _worker.abandoned = threading.Event()
+    threadpool_limits(1, "blas")
 
 
 def stop_if_abandoned() -> None:

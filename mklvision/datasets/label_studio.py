@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from mklvision.datasets.dataset import UNKNOWN, YES
+from mklvision.datasets.dataset import NO, UNKNOWN, YES
 from mklvision.datasets.findings import Findings
 from mklvision.datasets.reading import Reading
 from mklvision.errors import MklvisionError
@@ -20,22 +20,34 @@ def read_label_studio(content: Any, path: Path, options: Reading) -> Findings | 
     findings, waiting = Findings(path, "Label Studio", complete=True), 0
     for number, task in enumerate(tasks, 1):
         place = f"task {task.get('id', number)}"
-        done = [a for a in task.get("annotations") or () if not a.get("was_cancelled")]
-        if not (by_people := [a for a in done if not _is_copied_prediction(a)]):
+        if not (voters := voters_on(task)):
             waiting += 1
-            findings.model_tags += sum(len(_tags(annotation)) for annotation in done)
+            findings.model_tags += sum(len(_tags(annotation)) for annotation in _submitted(task))
             continue
         entry = findings.entry(_picture(task["data"], path, place, options), place)
         entry.group = str(task["data"].get(options.get("group"), ""))
-        voters = [a for a in by_people if a.get("ground_truth")] or by_people
         for tag, votes in Counter(tag for voter in voters for tag in _tags(voter)).items():
             findings.declared.append(tag)
-            if 2 * votes >= len(voters):
-                entry.say(tag, YES if 2 * votes > len(voters) else UNKNOWN)
+            if (label := majority(votes, len(voters))) != NO:
+                entry.say(tag, label)
     findings.declared = sorted(set(findings.declared))
     if waiting:
         findings.notices.append(f"Left out {waiting} tasks that no person has annotated.")
     return findings
+
+
+def voters_on(task: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the annotations that count: the ground truth, or else all that people made."""
+    by_people = [a for a in _submitted(task) if not _is_copied_prediction(a)]
+    return [a for a in by_people if a.get("ground_truth")] or by_people
+
+
+def majority(votes: int, voters: int) -> int:
+    return YES if 2 * votes > voters else NO if 2 * votes < voters else UNKNOWN
+
+
+def _submitted(task: dict[str, Any]) -> list[dict[str, Any]]:
+    return [a for a in task.get("annotations") or () if not a.get("was_cancelled")]
 
 
 def tags_in(value: Any) -> Iterator[str]:

@@ -162,20 +162,3 @@ def likeliest_is_right(tags: list[str], probabilities: Floats, labels: Labels) -
         return None
     likeliest = leaves[probabilities[:, leaves].argmax(axis=1)]
     return np.asarray(labels[np.arange(len(labels)), likeliest] == YES)
-
-
-def earlier_quality(
-    old: Model, new: Model, added: Collection, cache: Cache, progress: Progress
-) -> Evaluation:
-    """Measure the model that `new` grew from, on the pictures and labels of `new`."""
-    rows = {digest: row for row, digest in enumerate(old.digests)}
-    scores, distant = old.learned.held_out.astype(np.float64), old.distant
-    if fresh := [row for row, digest in enumerate(added.digests) if digest not in rows]:
-        scored, outputs = score_collection(old, added.take(fresh), cache, progress)
-        rows |= {digest: len(scores) + i for i, digest in enumerate(scored.digests)}
-        scores, distant = np.vstack([scores, outputs.scores]), np.vstack([distant, outputs.distant])
-    order, trial = [rows[digest] for digest in new.digests], Trial.held_out(new)
-    known = np.array([tag in new.tags for tag in old.tags])
-    columns = [new.tags.index(tag) if tag in new.tags else 0 for tag in old.tags]
-    labels, truth = trial.labels[:, columns] * known, trial.truth[:, columns]
-    return measure(old, Trial(scores[order], distant[order], labels, truth, trial.groups))

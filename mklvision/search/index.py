@@ -12,6 +12,7 @@ import numpy as np
 from mklkernels.arrays import Floats, Ints
 from mklvision.cache import Cache
 from mklvision.datasets.assembling import pick_tags
+from mklvision.datasets.dataset import YES
 from mklvision.errors import MklvisionError
 from mklvision.files import PathLike, check_exists
 from mklvision.folders import pictures_among, walk
@@ -28,7 +29,9 @@ from mklvision.tagger.annotation import (
 )
 from mklvision.tagger.collection import Skipped
 from mklvision.tagger.model import Model
+from mklvision.teaching.advice import advise
 from mklvision.views.extraction import Described
+from mklvision.views.vocabulary import unit_rows
 
 _CANDIDATES = 300  # found by their sketches, then ranked by the kernel itself
 _RIDGE = 0.02
@@ -102,7 +105,9 @@ class Index:
     def like(self, picture: Given, top: int = 20) -> list[Hit]:
         """Return the pictures that are most like this one, by the kernel that the tags learned."""
         if len(given := list(expand(picture))) != 1:
-            raise MklvisionError(f"{picture} is not one picture. Name one to search by.")
+            raise MklvisionError(
+                f"That is {len(given)} pictures, not one picture. Name one to search by."
+            )
         with closing(Cache()) as cache:
             extractor = extractor_for(self.model, cache)
             if (example := extractor.describe(given[0])).error is not None:
@@ -118,6 +123,20 @@ class Index:
                     views.append(found)
         likeness = self._likeness(views)[1:]
         return [Hit(self._path(rows[i]), float(likeness[i])) for i in _best(likeness, top)]
+
+    def to_label(self, top: int = 20) -> list[Path]:
+        """Return the pictures whose labels would teach the most, of those not trained on."""
+        model, outputs = self.model, self._entries.outputs.take(self._rows)
+        free = np.array([self._entries.digests[row] not in model.rows for row in self._rows])
+        places = outputs.sketches if outputs.sketches.any() else outputs.scores
+        centre = places.mean(axis=0, dtype=np.float32)
+
+        def directions(rows: Ints) -> Floats:
+            return unit_rows((places[rows] - centre).astype(np.float32))
+
+        examples = (model.labels == YES).sum(axis=0)
+        chosen = advise(directions, outputs.scores, examples, free, top) if free.any() else ()
+        return [self._path(self._rows[i]) for i in chosen]
 
     def _path(self, row: int) -> Path:
         """Return a picture's path as its folder was named."""

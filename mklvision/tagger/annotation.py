@@ -17,15 +17,15 @@ from mklvision.errors import MklvisionError
 from mklvision.files import PathLike, check_exists
 from mklvision.folders import find_pictures
 from mklvision.hierarchy import ancestors, match_tags
-from mklvision.images import FORMATS, Picture, Pixels
+from mklvision.images import FORMATS, Picture, Pixels, Upload
 from mklvision.records import open_records, verdicts_on
 from mklvision.tagger.decisions import WORDS
 from mklvision.tagger.model import BATCH, Model, Outputs
 from mklvision.views.extraction import Described, Extractor, Sources
 from mklvision.xmp.removals import removed_tags
 
-Given = PathLike | Image.Image | Pixels
-"""A picture file, a folder of them, a Pillow image, or an RGB array of bytes."""
+Given = PathLike | bytes | Upload | Image.Image | Pixels
+"""A picture file or its content, a folder of them, a Pillow image, or an RGB array of bytes."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,20 @@ class Annotation:
     def to_review(self) -> list[str]:
         return [tag for tag, decision in self.decisions.items() if decision == "review"]
 
+    def suggested(self, least: float | None = None) -> list[str]:
+        """Return the tags to put before a person who will check them, likeliest first.
+
+        Those are the yeses, and the reviews that are likelier than not; or all from `least` up.
+        """
+        if least is not None:
+            return [tag for tag, p in self.probabilities.items() if p >= least]
+        return [
+            tag
+            for tag, decision in self.decisions.items()
+            if decision == "yes"
+            or (decision == "review" and self.probabilities[tag] >= 0.5 and not self.unfamiliar)
+        ]
+
     @property
     def status(self) -> str:
         """The first that holds of unreadable, unfamiliar, review, tagged and untagged."""
@@ -90,10 +104,8 @@ class Annotation:
 
 def expand(pictures: Given | Iterable[Given]) -> Iterator[Picture]:
     """Yield every picture that is given, or is in a given folder."""
-    single = isinstance(pictures, str | os.PathLike | Image.Image) or getattr(
-        pictures, "ndim", 0
-    ) in (2, 3)
-    given: Any = [pictures] if single else pictures
+    single = isinstance(pictures, str | os.PathLike | bytes | Upload | Image.Image)
+    given: Any = [pictures] if single or getattr(pictures, "ndim", 0) in (2, 3) else pictures
     for item in given:
         if isinstance(item, np.ndarray):
             if item.dtype != np.uint8 or item.shape[2:] not in ((), (3,), (4,)):
@@ -102,7 +114,9 @@ def expand(pictures: Given | Iterable[Given]) -> Iterator[Picture]:
                     "Pass uint8 RGB values with shape (height, width, 3)."
                 )
             yield Image.fromarray(item)
-        elif isinstance(item, Image.Image):
+        elif isinstance(item, bytes):
+            yield Upload(item)
+        elif isinstance(item, Upload | Image.Image):
             yield item
         elif Path(item).is_dir():
             yield from find_pictures(Path(item))
@@ -148,11 +162,10 @@ def annotations_of(
 
 def overrule(model: Model, annotations: Iterable[Annotation]) -> Iterator[Annotation]:
     """Let people's word stand: the labels that the model learned from, then later corrections."""
-    rows = {digest: row for row, digest in enumerate(model.digests)}
     with open_records() as records:
         has_sidecars = records.execute("SELECT 1 FROM sidecars").fetchone()
         for annotation in annotations:
-            if (row := rows.get(annotation.digest)) is not None:
+            if (row := model.rows.get(annotation.digest)) is not None:
                 taught = zip(model.tags, model.labels[row].tolist(), strict=True)
                 said = {tag: label for tag, label in taught if label != UNKNOWN}
                 annotation = replace(annotation, unfamiliar=False).overruled(said)

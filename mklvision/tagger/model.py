@@ -78,6 +78,11 @@ class Model:
         """The views that any tag gives weight to. No other is computed."""
         return used_views(list(self.kernels), self.learned.weights)
 
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """Each training picture's row, by its hash."""
+        return {digest: row for row, digest in enumerate(self.digests)}
+
     def apply(self, views: Sequence[dict[str, Floats]]) -> Outputs:
         """Return what the model makes of pictures.
 

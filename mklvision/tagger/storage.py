@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.numpy
+from pydantic import ValidationError
 
 from mklkernels import KERNELS
-from mklvision.config import Config
+from mklvision.config import Config, explain
 from mklvision.errors import MklvisionError
 from mklvision.files import PathLike, check_writable, replacing
 from mklvision.folders import is_picture
@@ -33,7 +34,7 @@ def check_model_path(path: Path) -> None:
         raise MklvisionError(f"{path} is named as a picture. Give the model a name like tags.mklv.")
 
 
-def save_model(model: Model, path: PathLike) -> None:
+def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
     check_model_path(Path(path))
     tensors: dict[str, Any] = {name: getattr(model.learned, name) for name in _LEARNED}
     tensors |= {"labels": model.labels, "support": model.support, "coef": model.coef}
@@ -48,6 +49,11 @@ def save_model(model: Model, path: PathLike) -> None:
     tensors |= {f"plane/{name}": plane for name, plane in model.planes.items()}
     for name, vocabulary in model.vocabularies.items():
         tensors |= {f"vocabulary/{name}/{part}": a for part, a in vocabulary.arrays().items()}
+    if bundle and model.config.uses_network:
+        from mklvision.views.network import converted
+
+        graph, tensors["network/positions"] = converted(model.config.network)
+        tensors["network/graph"] = np.frombuffer(graph, np.uint8)
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     description = json.dumps(
         {
@@ -79,7 +85,7 @@ def load_model(path: PathLike) -> Model:
     if not Path(path).is_file():
         raise MklvisionError(f"There is no model file {path}. Make one with `mklvision train`.")
     try:
-        with safetensors.safe_open(path, "numpy") as file:
+        with safetensors.safe_open(path, "numpy", backend="pread") as file:
             metadata = file.metadata()
             if int(metadata["format_version"]) > FORMAT_VERSION:
                 raise MklvisionError(
@@ -93,11 +99,22 @@ def load_model(path: PathLike) -> Model:
         description = json.loads(metadata["model"])
         if metadata["format_version"] == "1":
             _upgrade_version_1(description, tensors)
-        return _assemble(description, tensors)
+        model = _assemble(description, tensors)
+    except ValidationError as error:
+        raise MklvisionError(
+            f"{path} has settings that cannot be met here: {explain(error)}. If another package "
+            "gave it a view or a kernel, install that package."
+        ) from None
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise MklvisionError(
             f"{path} is damaged, or is not an mklvision model. Copy it again, or train it anew."
         ) from error
+    if "network/graph" in tensors:
+        from mklvision.views.network import Converted, provide
+
+        graph, positions = tensors["network/graph"].tobytes(), tensors["network/positions"]
+        provide(model.config.network, Converted(graph, positions))
+    return model
 
 
 def _upgrade_version_1(description: dict[str, Any], tensors: dict[str, Any]) -> None:

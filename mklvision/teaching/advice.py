@@ -4,6 +4,8 @@ The most uncertain ones do little better than chance: they are much alike, and f
 the advice leans to likely examples, favours the tags that have few, and spreads a batch out.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints
@@ -20,12 +22,12 @@ _CANDIDATES, _SURVEYED = 15, 1024  # for each picture of a batch; and for a vari
 
 
 def advise(
-    space: Space, scores: Floats, examples: Ints, weights: Floats, free: Bools, count: int
+    directions_of: Callable[[Ints], Floats], scores: Floats, examples: Ints, free: Bools, count: int
 ) -> Ints:
     """Return up to `count` of the `free` pictures, the most useful first.
 
-    `scores` have shape (n_pictures, n_tags), `examples` counts each tag's, and `weights` are the
-    views'.
+    `scores` have shape (n_pictures, n_tags), and `examples` counts each tag's. `directions_of`
+    gives rows for some pictures, whose dot products say how alike those are.
     """
     rows, examples = np.flatnonzero(free), np.maximum(examples, 1).astype(np.float64)
     p = sigmoid(_SLOPE * (scores[rows] - (_MIDDLE if len(examples) > 1 else _MIDDLE_ALONE)))
@@ -33,7 +35,7 @@ def advise(
     if len(rows) > (most := _CANDIDATES * count * min(scores.shape[1], 3)):
         best = np.argpartition(-(gains @ (1 / examples)), most)[:most]
         rows, p, gains = rows[best], p[best], gains[best]
-    directions, left = space.directions(space.X[rows], weights), np.ones(len(rows))
+    directions, left = directions_of(rows), np.ones(len(rows))
     # What the candidates share is the tag itself, which must not count as being alike.
     shares = (gains @ (1 / examples)) ** 2
     directions = unit_rows(
@@ -52,7 +54,7 @@ def advise(
 def varied(space: Space, free: Bools, count: int, rng: np.random.Generator) -> Ints:
     """Return pictures that stand for as much of the collection as they can, typical ones first."""
     rows = rng.permutation(np.flatnonzero(free))[:_SURVEYED]
-    directions = space.directions(space.X[rows], space.prior)
+    directions = space.directions(space.prior, rows)
     likeness, covered = np.maximum(directions @ directions.T, 0), np.zeros(len(rows), np.float32)
     chosen: list[int] = []
     for _ in range(min(count, len(rows))):

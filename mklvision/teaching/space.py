@@ -90,6 +90,6 @@ class Space:
         """Return all rows, from the likest to these features."""
         return np.argsort(self.X @ ((self.centre - features) * self.spread(weights)))
 
-    def directions(self, features: Floats, weights: Floats) -> Floats:
-        """Return rows whose dot products are cosines around the collection's centre."""
-        return unit_rows((features - self.centre) * np.sqrt(self.spread(weights)))
+    def directions(self, weights: Floats, rows: Ints) -> Floats:
+        """Return vectors whose dot products are cosines around the collection's centre."""
+        return unit_rows((self.X[rows] - self.centre) * np.sqrt(self.spread(weights)))

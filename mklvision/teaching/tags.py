@@ -1,7 +1,7 @@
 """A tag as it stands: its labels, what they taught, and what that says of each picture."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -79,9 +79,9 @@ class Tag:
             for among in (self.decisions == YES, self.decisions != YES):
                 drawn += rng.permutation(np.flatnonzero(free & among))[: count // _AUDITED].tolist()
             free[drawn] = False
-        examples, weights = np.array([self.count(YES)]), self.machine.weights
+        alike, examples = partial(self.space.directions, self.machine.weights), self.count(YES)
         advised = advise(
-            self.space, self.scores[:, None], examples, weights, free, count - len(drawn)
+            alike, self.scores[:, None], np.array([examples]), free, count - len(drawn)
         )
         rows = np.array([*advised, *drawn], np.int64)
         return rows[np.argsort(-self.scores[rows])]

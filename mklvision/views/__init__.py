@@ -4,17 +4,22 @@ These tables name the sources and poolings. Their functions are imported on firs
 reading settings loads neither OpenCV nor onnxruntime.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from mklkernels.registry import Registry
 
 VIEWS_VERSION = 1
 """Part of every cached view's key. Raise it when the same pixels would give other views."""
 
 
 class Source(NamedTuple):
-    function: str
-    """Takes pixels, and its section of the settings if it has one; returns `Features`."""
+    function: str | Callable[..., Any]
+    """Takes pixels, and its section of the settings if any; returns `Features`, or a vector."""
     section: str | None = None
     signed: bool = False
+    version: str = ""
+    """That of another package, whose new releases must not meet old views in the cache."""
 
 
 class Pooling(NamedTuple):
@@ -24,15 +29,24 @@ class Pooling(NamedTuple):
     signed: bool = False
 
 
-SOURCES = {
-    "colour": Source("colour:colour_histograms"),
-    "colour-patches": Source("colour:colour_patches", "dense"),
-    "gradients": Source("gradients:gradient_histograms"),
-    "texture": Source("texture:binary_patterns"),
-    "contrast": Source("contrast:contrast_histograms"),
-    "sift": Source("sift:dense_sift", "dense"),
-    "network": Source("network:network_tokens", "network", signed=True),
-}
+def _adopt(given: Any, version: str) -> Source:
+    source = given if isinstance(given, Source) else Source(given, signed=True)
+    return source._replace(version=version)
+
+
+SOURCES = Registry(
+    "mklvision.sources",
+    {
+        "colour": Source("colour:colour_histograms"),
+        "colour-patches": Source("colour:colour_patches", "dense"),
+        "gradients": Source("gradients:gradient_histograms"),
+        "texture": Source("texture:binary_patterns"),
+        "contrast": Source("contrast:contrast_histograms"),
+        "sift": Source("sift:dense_sift", "dense"),
+        "network": Source("network:network_tokens", "network", signed=True),
+    },
+    _adopt,
+)
 
 POOLINGS = {
     "summary": Pooling("pooling:summary"),

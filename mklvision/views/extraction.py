@@ -3,7 +3,6 @@
 import pkgutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import cast
 
 import numpy as np
 import safetensors.numpy
@@ -16,7 +15,7 @@ from mklvision.errors import UnreadablePicture
 from mklvision.identity import look_up
 from mklvision.images import DECODER_VERSION, Picture, Pixels, read_pixels
 from mklvision.views import POOLINGS, SOURCES, VIEWS_VERSION
-from mklvision.views.features import Features
+from mklvision.views.features import Features, as_one_feature
 from mklvision.views.tiles import over_tiles
 from mklvision.views.vocabulary import Encoding, Vocabulary
 
@@ -43,6 +42,7 @@ class Sources:
     def key(self, source: str) -> str:
         """Return a key for everything that this source's features depend on."""
         settings = [s.model_dump_json() for s in self._settings(source)]
+        settings += filter(None, [SOURCES[source].version])
         settings += [f"tile {self.config.tile}"] if self.config.tile else []
         return key_of(DECODER_VERSION, VIEWS_VERSION, self.config.pixels, source, settings)
 
@@ -72,10 +72,12 @@ class Sources:
         return [getattr(self.config, section)] if section else []
 
     def describe(self, source: str, pixels: Pixels) -> Features:
-        function = pkgutil.resolve_name(f"mklvision.views.{SOURCES[source].function}")
+        named = SOURCES[source].function
+        function = named if callable(named) else pkgutil.resolve_name(f"mklvision.views.{named}")
 
         def describe(part: Pixels) -> Features:
-            return cast(Features, function(part, *self._settings(source)))
+            found = function(part, *self._settings(source))
+            return found if isinstance(found, Features) else as_one_feature(found, source)
 
         return (
             over_tiles(describe, pixels, self.config.tile) if self.config.tile else describe(pixels)

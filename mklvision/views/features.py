@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mklkernels.arrays import Floats, Ints
 from mklkernels.compiled import compiled
+from mklvision.errors import MklvisionError
 from mklvision.images import Pixels
 
 GRID = 12
@@ -28,6 +30,17 @@ class Features(NamedTuple):
         """Return the cell of each descriptor in a grid that is numbered row by row."""
         at = np.minimum(self.positions * (rows, columns), (rows - 1, columns - 1)).astype(np.int64)
         return np.asarray(at[:, 0] * columns + at[:, 1])
+
+
+def as_one_feature(vector: ArrayLike, source: str) -> Features:
+    """Return the features for a source that describes the whole picture by one vector."""
+    values = np.asarray(vector, np.float32)
+    if values.ndim != 1 or not values.size or not np.isfinite(values).all():
+        raise MklvisionError(
+            f"The source {source!r} returned something of shape {values.shape} that is no vector "
+            "of finite numbers. Repair it, or leave out its views."
+        )
+    return Features(values[None], grid_positions(1, 1))
 
 
 def grid_positions(rows: int, columns: int, margin: float = 0.5) -> Floats:

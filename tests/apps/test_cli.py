@@ -13,23 +13,9 @@ import pytest
 from PIL import Image
 from sklearn.metrics import average_precision_score
 
-from mklapps.cli import main
 from mklvision import Tagger
 from mklvision.demo.scenes import write_scenes
 from samples import TAGS, write_tag_folders
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["mklvision", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        output = capsys.readouterr()
-        assert stop.value.code == status, output.err
-        return output
-
-    return run
 
 
 def test_train_evaluate_annotate(run, folders, small_config, tmp_path):

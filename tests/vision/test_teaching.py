@@ -1,5 +1,6 @@
 import shutil
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -67,10 +68,11 @@ def test_many_labels_take_the_linear_solver_to_the_same_tag(workspace, monkeypat
 def test_advice_spreads_a_batch_and_favours_the_rare_tag(workspace):
     space = workspace.catalogue.space
     kinds, free = np.array([kind(workspace, d) for d in space.digests]), np.ones(90, bool)
-    picks = advise(space, np.zeros((90, 1)), np.array([2]), space.prior, free, 4)
+    alike = partial(space.directions, space.prior)
+    picks = advise(alike, np.zeros((90, 1)), np.array([2]), free, 4)
     assert set(kinds[picks]) == set(TAGS)
     scores = np.where(kinds[:, None] == ["red", "dots"], 0.0, -1.0)
-    assert kinds[advise(space, scores, np.array([50, 2]), space.prior, free, 1)] == "dots"
+    assert kinds[advise(alike, scores, np.array([50, 2]), free, 1)] == "dots"
 
 
 def test_labels_follow_moved_pictures_and_outlive_deleted_ones(workspace, small_config, tmp_path):

@@ -1,11 +1,10 @@
 """The `mklvision` command."""
 
 import io
-import logging
 import sys
 
 from mklapps.cli.commands import app
-from mklapps.cli.terminal import Notices, say
+from mklapps.cli.terminal import say, show_notices
 from mklvision import MklvisionError
 
 
@@ -13,10 +12,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Windows would write a pipe in a legacy code page
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    logger = logging.getLogger("mklvision")
-    logger.setLevel(logging.INFO)
-    logger.handlers = [Notices()]
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    show_notices()
     try:
         app(prog_name="mklvision")
     except MklvisionError as error:

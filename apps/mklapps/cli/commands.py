@@ -2,14 +2,16 @@
 
 import typer
 
-from mklapps.cli import studio
+from mklapps.cli import label_studio, studio
 from mklapps.cli.annotate import annotate
 from mklapps.cli.benchmark import voc
 from mklapps.cli.demo import demo
 from mklapps.cli.evaluate import evaluate
 from mklapps.cli.inspect import inspect
+from mklapps.cli.plugins import cvat, fiftyone
 from mklapps.cli.prune import prune
 from mklapps.cli.search import search
+from mklapps.cli.serve import bundle, serve
 from mklapps.cli.train import train
 from mklapps.cli.undo import undo
 
@@ -21,8 +23,22 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 benchmarks = typer.Typer(help="Compare methods on a public data set.", no_args_is_help=True)
+projects = typer.Typer(
+    help="Work with a Label Studio project. Put its token in LABEL_STUDIO_API_KEY.",
+    no_args_is_help=True,
+)
 
 for command in (demo, studio.app, inspect, train, annotate, evaluate, search, prune, undo):
     app.command()(command)
+for command in (serve, bundle, fiftyone, cvat):
+    app.command()(command)
+for command in (
+    label_studio.connect,
+    label_studio.push,
+    label_studio.status,
+    label_studio.rollback,
+):
+    projects.command()(command)
 benchmarks.command()(voc)
+app.add_typer(projects, name="label-studio")
 app.add_typer(benchmarks, name="benchmark")

@@ -33,6 +33,13 @@ Recall = Annotated[
     list[str] | None,
     Option(metavar="[TAG=]SHARE", help="How much yes and review must find.", show_default="0.95"),
 ]
+Token = Annotated[
+    str | None, Option(envvar="MKLVISION_TOKEN", help="What the server's clients must send.")
+]
+Storage = Annotated[
+    list[str] | None,
+    Option(metavar="URL", help="A place beside Label Studio that pictures may be fetched from."),
+]
 
 
 def shares(given: list[str] | None) -> dict[str | None, float]:

@@ -33,6 +33,13 @@ def show_progress(items: Iterable[Item], description: str, total: int, /) -> Ite
         yield from bar.track(items, total)
 
 
-class Notices(logging.Handler):
+def show_notices() -> None:
+    logger = logging.getLogger("mklvision")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_Notices()]
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+
+
+class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage(), "yellow" if record.levelno >= logging.WARNING else None)

@@ -13,16 +13,21 @@ from mklkernels.functions.histogram import (
     intersection_kernel,
 )
 from mklkernels.functions.kernel import Kernel
+from mklkernels.registry import Registry
 
 __all__ = ["KERNELS", "Kernel", "named_kernel"]
 
-KERNELS = {
-    "chi2": Kernel(chi2_distances, is_distance=True, needs_histograms=True),
-    "intersection": Kernel(intersection_kernel, needs_histograms=True),
-    "hellinger": Kernel(hellinger_kernel, needs_histograms=True, feature_map=hellinger_roots),
-    "rbf": Kernel(squared_distances, is_distance=True, shift_free=True),
-    "linear": Kernel(linear_kernel, shift_free=True, feature_map=np.asarray),
-}
+KERNELS = Registry(
+    "mklkernels.kernels",
+    {
+        "chi2": Kernel(chi2_distances, is_distance=True, needs_histograms=True),
+        "intersection": Kernel(intersection_kernel, needs_histograms=True),
+        "hellinger": Kernel(hellinger_kernel, needs_histograms=True, feature_map=hellinger_roots),
+        "rbf": Kernel(squared_distances, is_distance=True, shift_free=True),
+        "linear": Kernel(linear_kernel, shift_free=True, feature_map=np.asarray),
+    },
+    lambda given, _: given if isinstance(given, Kernel) else Kernel(given),
+)
 
 
 def named_kernel(name: str, gamma: float | None = None) -> Kernel:

@@ -3,9 +3,12 @@
 import logging
 import threading
 from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from mklkernels.arrays import Floats
 from mklvision.cache import cache_folder, key_of
 from mklvision.config import NetworkSettings
 from mklvision.errors import MklvisionError
@@ -21,31 +24,62 @@ logger = logging.getLogger(__name__)
 _loading = threading.Lock()
 
 
+class Converted(NamedTuple):
+    """All that it takes to run a network."""
+
+    graph: bytes
+    positions: Floats
+
+
+_provided: dict[str, Converted] = {}
+
+
 def network_tokens(pixels: Pixels, settings: NetworkSettings) -> Features:
     with _loading:
         network = load_network(settings)
     return network.describe(pixels, settings.tokens)
 
 
+def provide(settings: NetworkSettings, network: Converted) -> None:
+    """Have this process use a network that came with a model or a job, not the cache or hub."""
+    _provided.setdefault(_stem(settings).name, network)
+
+
+def converted(settings: NetworkSettings) -> Converted:
+    """Return the network, ready to be sent elsewhere."""
+    return _obtain(settings)[1]
+
+
 @lru_cache(2)
 def load_network(settings: NetworkSettings) -> Network:
+    return _obtain(settings)[0]
+
+
+def _stem(settings: NetworkSettings) -> Path:
     key = key_of(VIEWS_VERSION, settings.model_dump_json(exclude={"tokens"}))
-    stem = cache_folder() / "networks" / key
+    return cache_folder() / "networks" / key
+
+
+def _obtain(settings: NetworkSettings) -> tuple[Network, Converted]:
+    stem = _stem(settings)
     graph_file, positions_file = stem.with_suffix(".onnx"), stem.with_suffix(".npy")
     try:
-        return Network(graph_file, np.load(positions_file))
+        found = _provided.get(stem.name) or Converted(
+            graph_file.read_bytes(), np.load(positions_file)
+        )
+        return Network(*found), found
     except Exception:  # absent or damaged; onnxruntime's errors share no base class
         from mklvision.views.network.convert import convert, patch_positions
 
     weights = load_weights(settings)
     logger.info(f"Converting the network {settings.name}. This is done once.")
-    graph, positions = convert(weights, settings), patch_positions(weights)
+    made = Converted(convert(weights, settings), patch_positions(weights))
     try:
         stem.parent.mkdir(parents=True, exist_ok=True)
         with replacing(graph_file) as path:
-            path.write_bytes(graph)
+            path.write_bytes(made.graph)
         with replacing(positions_file) as path, path.open("wb") as file:
-            np.save(file, positions)
+            np.save(file, made.positions)
     except (OSError, MklvisionError) as error:
         logger.warning(f"The converted network could not be kept in the cache: {error}")
-    return Network(graph, positions)
+    return Network(*made), made

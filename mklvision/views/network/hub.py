@@ -26,7 +26,7 @@ def pinned(settings: NetworkSettings) -> NetworkSettings:
     if Path(settings.name).is_dir():
         folder = Path(settings.name).resolve()
         return settings.model_copy(update={"name": str(folder), "revision": _checksum(folder)})
-    if settings.revision is not None and len(settings.revision) == 40:
+    if settings.revision is not None and len(settings.revision) in (40, 64):
         return settings
     return settings.model_copy(update={"revision": _download(settings).name})
 

@@ -3,7 +3,6 @@
 import math
 import os
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -22,7 +21,7 @@ PATCH = 14
 class Network:
     """A graph from `Dinov2`, with its table of position embeddings. Threads may share it."""
 
-    def __init__(self, graph: bytes | Path, positions: Floats) -> None:
+    def __init__(self, graph: bytes, positions: Floats) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()

@@ -1,0 +1,1 @@
+"""mklvision inside labelling tools. See docs/plugins.md."""

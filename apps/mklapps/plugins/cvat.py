@@ -1,0 +1,83 @@
+"""An auto-annotation function for CVAT's SDK, which gives tags."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cvat_sdk.auto_annotation as cvat
+from cvat_sdk import make_client
+from cvat_sdk.exceptions import ApiException, CvatSdkException
+from PIL import Image
+from urllib3.exceptions import HTTPError
+
+from mklapps.server.tokens import checked
+from mklvision import MklvisionError, Tagger
+from mklvision.files import PathLike
+from mklvision.hierarchy import match_tags
+
+
+@dataclass
+class Function:
+    tagger: Tagger
+    names: dict[str, str]
+    """The label for each of the model's tags that is wanted."""
+    present: Collection[tuple[str, str]] = ()
+    """The frames' names and labels that need no tag again."""
+    given: int = 0
+
+    @property
+    def spec(self) -> Any:
+        labels = [
+            cvat.label_spec(name, i, type="tag") for i, name in enumerate(self.names.values())
+        ]
+        return cvat.DetectionFunctionSpec(labels=labels)
+
+    def detect(self, context: Any, image: Image.Image) -> Sequence[Any]:
+        suggested = self.tagger.annotate(image)[0].suggested(context.conf_threshold)
+        tags = [
+            cvat.tag(i)
+            for i, (tag, name) in enumerate(self.names.items())
+            if tag in suggested and (context.frame_name, name) not in self.present
+        ]
+        self.given += len(tags)
+        return tags
+
+
+def create(model: PathLike) -> Function:
+    """Return the function. `cvat-cli` looks for this name."""
+    tagger = Tagger.load(model)
+    return Function(tagger, {tag: tag for tag in tagger.tags})
+
+
+def annotate_task(tagger: Tagger, address: str, threshold: float | None) -> int:
+    """Add the tags that a task lacks, and return how many. `address` is that of its page."""
+    if not (parts := re.match(r"(https?://[^?#]+?)/tasks/(\d+)", address.strip())):
+        raise MklvisionError(
+            "Give the address of a task's page, like http://localhost:8080/tasks/1."
+        )
+    if not (token := os.environ.get("CVAT_ACCESS_TOKEN")):
+        raise MklvisionError("Put a token from your profile in CVAT into CVAT_ACCESS_TOKEN.")
+    try:
+        with make_client(parts[1], access_token=checked(token, "CVAT_ACCESS_TOKEN")) as client:
+            task = client.tasks.retrieve(int(parts[2]))
+            labels = {x.id: x.name for x in task.get_labels() if str(x.type) in ("tag", "any")}
+            if not (names := match_tags(tagger.tags, labels.values())):
+                raise MklvisionError(
+                    f"The task has no label for the model's tags, such as {tagger.tags[0]!r}. "
+                    "Add some, of the type Tag or Any."
+                )
+            frames = [frame.name for frame in task.get_frames_info()]
+            tags = task.get_annotations().tags if len(frames) == task.size else ()
+            function = Function(
+                tagger, names, {(frames[t.frame], labels.get(t.label_id, "")) for t in tags}
+            )
+            cvat.annotate_task(client, task.id, function, conf_threshold=threshold)
+    except ApiException as error:
+        raise MklvisionError(
+            f"CVAT answered {error.status} {error.reason}. Check the address and CVAT_ACCESS_TOKEN."
+        ) from None
+    except (HTTPError, CvatSdkException) as error:
+        raise MklvisionError(f"The task at {parts[0]} cannot be tagged: {error}") from None
+    return function.given

@@ -1,0 +1,1 @@
+"""The Label Studio backend, and its commands. See docs/label-studio.md."""

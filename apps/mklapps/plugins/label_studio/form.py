@@ -1,0 +1,160 @@
+"""A project's labelling config: which picture it shows, and which tags it asks for."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from mklvision import Annotation, MklvisionError
+from mklvision.documents import Element, parse_xml
+from mklvision.hierarchy import ancestors, levels, match_tags, nested
+
+_FIX = "Correct it under Settings, Labeling Interface."
+
+
+@dataclass(frozen=True)
+class Control:
+    """A Choices or Taxonomy element."""
+
+    name: str
+    kind: str
+    most: int | None
+    """How many may be chosen."""
+    as_paths: bool
+    choices: dict[str, tuple[str, ...]]
+    """Each tag as results spell it, from the outermost level."""
+    inner: frozenset[str]
+    """The tags that only their children can give."""
+
+
+@dataclass(frozen=True)
+class Form:
+    image: str
+    key: str
+    """Where a task's data has the picture."""
+    controls: list[Control]
+
+    @cached_property
+    def tags(self) -> list[str]:
+        return [tag for control in self.controls for tag in control.choices]
+
+    def picture(self, task: dict[str, Any]) -> object:
+        value: Any = task["data"]
+        if self.key not in value and "$undefined$" in value:  # uploaded before there was a config
+            return value["$undefined$"]
+        for step in [self.key] if self.key in value else self.key.split("."):
+            value = value.get(step) if isinstance(value, dict) else None
+        return value
+
+    def chosen(self, annotation: dict[str, Any]) -> set[str]:
+        """Return the tags that an annotation gives, with their parents."""
+        found = set()
+        for result in annotation.get("result") or ():
+            value = result.get("value") or {}
+            for choice in value.get("choices") or value.get("taxonomy") or ():
+                path = tuple(choice) if isinstance(choice, list) else (choice,)
+                if tag := self._by_spelling.get((result.get("from_name"), path)):
+                    found |= {tag, *ancestors(tag)}
+        return found
+
+    @cached_property
+    def _by_spelling(self) -> dict[tuple[str, tuple[str, ...]], str]:
+        """A tag may be spelled by its whole path, or by its last level."""
+        pairs = [(c.name, path, tag) for c in self.controls for tag, path in c.choices.items()]
+        return {(n, p[-1:]): tag for n, p, tag in pairs} | {(n, p): tag for n, p, tag in pairs}
+
+    def match(self, known: Sequence[str]) -> dict[str, str]:
+        """Return the form's tag for those of a model that have one, by name or by last level."""
+        found, uses = match_tags(known, self.tags), Counter(levels(t)[-1] for t in self.tags)
+        leaves = {levels(t)[-1]: t for t in self.tags if uses[levels(t)[-1]] == 1}
+        spare = [leaf for leaf, tag in leaves.items() if tag not in found.values()]
+        rest = {levels(tag)[-1]: tag for tag in known if tag not in found}
+        return found | {rest[own]: leaves[leaf] for own, leaf in match_tags(rest, spare).items()}
+
+    def prediction(self, annotation: Annotation, own: dict[str, str]) -> dict[str, Any]:
+        """Return a prediction's result and score. `own` is from `match`."""
+        chances = {own[tag]: p for tag, p in annotation.probabilities.items() if tag in own}
+        suggested = [own[tag] for tag in annotation.suggested() if tag in own]
+        implied = {parent for tag in suggested for parent in ancestors(tag)}
+        results = []
+        for control in self.controls:
+            offered = control.choices.keys() - implied - control.inner
+            picked = [tag for tag in suggested if tag in offered][: control.most]
+            paths = [control.choices[tag] for tag in picked]
+            result: dict[str, Any] = {
+                "from_name": control.name,
+                "to_name": self.image,
+                "type": control.kind,
+                "value": {control.kind: [list(p) if control.as_paths else p[-1] for p in paths]},
+                # It stays on copies made in bulk, which must not be learned from.
+                "origin": "prediction",
+            }
+            results.append(
+                result | ({"score": min(map(chances.__getitem__, picked))} if picked else {})
+            )
+        sure = min((max(p, 1 - p) for p in chances.values()), default=0.5)
+        return {"result": results, "score": 0.5 if annotation.unfamiliar else sure}
+
+
+@lru_cache(64)
+def read_form(config: str) -> Form:
+    root = parse_xml(config.encode(errors="replace"), Path("The labelling config"))
+    images = {e.get("name"): e.get("value", "") for e in _named(root, "image")}
+    asking = [
+        e
+        for e in _named(root, "choices", "taxonomy")
+        if images.get(_attribute(e, "toName"), "").startswith("$")
+        and "true" not in (_attribute(e, "perRegion"), _attribute(e, "perItem"))
+    ]
+    if not asking:
+        raise MklvisionError(
+            f"The labelling config has no Choices or Taxonomy for a whole Image. {_FIX}"
+        )
+    image = _attribute(asking[0], "toName")
+    controls = [_control(e) for e in asking if _attribute(e, "toName") == image]
+    if not (uses := Counter(tag for control in controls for tag in control.choices)):
+        raise MklvisionError(
+            "The labelling config lists no Choice; those from a task or an apiUrl are not "
+            f"read. {_FIX}"
+        )
+    for i, control in enumerate(controls):  # two questions may both be answered by "Yes"
+        if any(uses[tag] > 1 for tag in control.choices):
+            choices = {nested([f"{control.name}: {t}"]): p for t, p in control.choices.items()}
+            inner = frozenset(nested([f"{control.name}: {tag}"]) for tag in control.inner)
+            controls[i] = replace(control, choices=choices, inner=inner)
+    return Form(image, images[image][1:], controls)
+
+
+def _control(element: Element) -> Control:
+    kind, choices = str(element.tag).lower(), dict(_choices(element, (), ()))
+    usages = _attribute(element, "maxUsages")
+    most = int(usages) if usages.isdecimal() else None
+    if kind == "choices" and _attribute(element, "choice") != "multiple":
+        most = 1
+    as_paths = kind == "taxonomy" or _attribute(element, "allowNested") == "true"
+    parents = frozenset(parent for tag in choices for parent in ancestors(tag))
+    inner = parents if _attribute(element, "leafsOnly") == "true" else frozenset()
+    return Control(element.get("name", ""), kind, most, as_paths, choices, inner)
+
+
+def _choices(
+    element: Element, names: tuple[str, ...], spelled: tuple[str, ...]
+) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for child in element:
+        value = child.get("value", "")
+        if str(child.tag).lower() != "choice":
+            yield from _choices(child, names, spelled)
+        elif nested([value]) and not value.startswith("$"):
+            below = (*names, value), (*spelled, child.get("alias") or value)
+            yield nested(below[0]), below[1]
+            yield from _choices(child, *below)
+
+
+def _named(root: Element, *names: str) -> Iterator[Element]:
+    return (element for element in root.iter() if str(element.tag).lower() in names)
+
+
+def _attribute(element: Element, name: str) -> str:
+    return next((str(v) for k, v in element.items() if str(k).lower() == name.lower()), "")

@@ -1,0 +1,35 @@
+"""Where a project's models are kept, and what Label Studio calls them."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+from mklapps.plugins.label_studio.form import Form
+from mklvision.cache import key_of
+from mklvision.records import data_folder
+from mklvision.versions import Versions
+
+UID = r"^[0-9]{1,18}\.[0-9]{1,18}$"
+"""A project's number and time of creation, which tell it from those of other Label Studios."""
+
+UNTRAINED = "mklvision-untrained"
+
+
+def uid_of(project: dict[str, Any]) -> str:
+    return f"{int(project['id'])}.{int(datetime.fromisoformat(project['created_at']).timestamp())}"
+
+
+def versions_of(uid: str) -> Versions:
+    return Versions(data_folder() / "label-studio" / uid)
+
+
+def version_name(number: int, fingerprint: str, form: Form) -> str:
+    """Return a name that changes whenever predictions would. 0 is a model from a file."""
+    shapes = [
+        (c.name, c.kind, c.most, c.as_paths, c.choices, sorted(c.inner)) for c in form.controls
+    ]
+    return f"mklvision-{number}-{key_of(fingerprint, form.image, form.key, shapes)[:8]}"
+
+
+def is_ours(name: str | None) -> bool:
+    return bool(re.fullmatch(r"mklvision-\d+-[0-9a-f]{8}", name or ""))

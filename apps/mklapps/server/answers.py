@@ -1,0 +1,73 @@
+"""The server's answers, as its OpenAPI document shows them."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field
+
+from mklvision import Annotation, Tagger
+
+_REFUSALS = {
+    400: "The body is malformed.",
+    401: "The token is missing or wrong.",
+    403: "A web page or a foreign host name was refused.",
+    404: "There is no such thing here.",
+    409: "Something needs setting up first.",
+    413: "There are too many bytes, files or pixels.",
+    422: "The request lacks something.",
+    503: "The queue is full. See Retry-After.",
+}
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    return {status: {"model": Problem, "description": _REFUSALS[status]} for status in statuses}
+
+
+class Health(BaseModel):
+    status: Literal["UP"] = "UP"
+
+
+class Result(BaseModel):
+    """What the model says about one picture."""
+
+    name: str = Field(description="The upload's file name.")
+    status: str = Field(description="unreadable, unfamiliar, review, tagged or untagged.")
+    tags: list[str] = Field(description="Those with a yes.")
+    review: list[str]
+    probabilities: dict[str, float] = Field(description="By tag, likeliest first.")
+    decisions: dict[str, str] = Field(description="By tag: yes, review or no.")
+    error: str | None = Field(description="Why the picture could not be read.")
+    by: Literal["model"] = "model"
+
+    @classmethod
+    def of(cls, name: str, a: Annotation) -> Self:
+        return cls(
+            name=name, status=a.status, tags=a.tags, review=a.to_review,
+            probabilities=a.probabilities, decisions=a.decisions, error=a.error,
+        )  # fmt: skip
+
+
+class Results(BaseModel):
+    model: str = Field(description="The `id` of the model that answered.")
+    results: list[Result] = Field(description="One for each upload, in order.")
+
+
+class Description(BaseModel):
+    id: str
+    tags: list[str]
+    pictures: int = Field(description="How many it learned from.")
+    network: str | None
+    view_weights: dict[str, dict[str, float]]
+    refused: str | None = Field(description="Why a newer model file is not in use.")
+
+    @classmethod
+    def of(cls, tagger: Tagger, refused: str | None) -> Self:
+        model, config = tagger.model, tagger.model.config
+        return cls(
+            id=model.fingerprint, tags=tagger.tags, pictures=len(model.digests),
+            network=config.network.name if config.uses_network else None,
+            view_weights=tagger.view_weights, refused=refused,
+        )  # fmt: skip

@@ -1,0 +1,96 @@
+"""The routes."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse, Response
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.requests import ClientDisconnect
+
+from mklapps.server.answers import Description, Health, Result, Results, refusals
+from mklapps.server.guard import Guard, refuse
+from mklapps.server.limits import Limits, Refusal
+from mklapps.server.metrics import Counting, Metrics
+from mklapps.server.queue import Queue
+from mklapps.server.served import Served
+from mklapps.server.uploads import BODY, uploaded
+from mklvision import MklvisionError, Tagger
+
+
+def make_app(
+    served: Served, queue: Queue, limits: Limits, token: str | None, backend: APIRouter | None
+) -> FastAPI:
+    app = FastAPIOffline(
+        title="mklvision",
+        version=version("mklvision"),
+        summary="Tags pictures with tags that were learned from your own examples.",
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},  # or it shows a badge from another site
+        responses=refusals(403, 413),
+    )
+    metrics, private = Metrics(served, queue), APIRouter()
+
+    def tagger() -> Tagger:
+        if served.tagger is None:
+            raise Refusal(404, "This server has no model of its own. Start it with one.")
+        return served.tagger
+
+    @private.post("/v1/annotate", openapi_extra=BODY, responses=refusals(400, 404, 422, 503))
+    async def annotate(request: Request) -> Results:
+        """Tag pictures. One that cannot be read gets an `error`, and the others are answered."""
+        async with uploaded(request, limits, queue) as pictures:
+            annotations = await queue.annotate(used := tagger(), pictures)
+        for annotation in annotations:
+            metrics.pictures.labels(annotation.status).inc()
+        results = [Result.of(p.name, a) for p, a in zip(pictures, annotations, strict=True)]
+        return Results(model=used.model.fingerprint, results=results)
+
+    @private.get("/v1/model", responses=refusals(404))
+    def model() -> Description:
+        """Describe the model in use."""
+        return Description.of(tagger(), served.problem)
+
+    @private.get(
+        "/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}}
+    )
+    async def prometheus_metrics() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/health")
+    async def health() -> Health:
+        """Answer at once, however busy the server is."""
+        return Health()
+
+    @app.get("/ready", responses=refusals(503))
+    async def ready() -> Health:
+        """Tell whether there is room for more pictures."""
+        if queue.is_full:
+            raise Refusal(503, "The queue is full.")
+        return Health()
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> Response:
+        return RedirectResponse("docs")
+
+    # The guard checks the token. This only puts it in the OpenAPI document.
+    security = [Depends(HTTPBearer(auto_error=False))] if token else []
+    for router in filter(None, [private, backend]):
+        app.include_router(router, dependencies=security, responses=refusals(401) if token else {})
+    for kind in (Refusal, MklvisionError, RequestValidationError, ClientDisconnect, OSError):
+        app.add_exception_handler(kind, _explain)
+    app.add_middleware(Guard, token=token, megabytes=limits.megabytes)
+    app.add_middleware(Counting, metrics=metrics)
+    return app
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first: Any = error.errors()[0]  # its `input` may hold Label Studio's token
+        return refuse(Refusal(422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}."))
+    if isinstance(error, ClientDisconnect):
+        return refuse(Refusal(400, "The request was cut short."))
+    return refuse(error if isinstance(error, Refusal) else Refusal(503, str(error)))

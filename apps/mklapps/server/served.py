@@ -1,0 +1,60 @@
+"""The model in use, which follows its file."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from mklvision import MklvisionError, Tagger
+from mklvision.identity import signature
+
+logger = logging.getLogger("mklvision")
+
+_LOOK_EVERY = 0.25
+
+
+def ready_tagger(path: Path) -> Tagger:
+    """Load a model and tag a new picture, so that no request waits for its network or fails."""
+    tagger = Tagger.load(path)
+    tagger.annotate(np.random.default_rng().integers(0, 256, (64, 64, 3), np.uint8))
+    return tagger
+
+
+class Served:
+    def __init__(self, path: Path | None) -> None:
+        self.swaps = self.refusals = 0
+        self.problem: str | None = None
+        """Why the file as it is now is not in use."""
+        self.tagger: Tagger | None = None
+        if path is not None:
+            seen, self.tagger = _look(path), ready_tagger(path)
+            threading.Thread(target=self._follow, args=(path, seen), daemon=True).start()
+
+    def _follow(self, path: Path, tried: object) -> None:
+        seen = tried
+        while True:
+            time.sleep(_LOOK_EVERY)
+            before, seen = seen, _look(path)
+            if seen == before != tried:  # a file that still changes is being copied
+                tried = seen
+                self._swap(path)
+
+    def _swap(self, path: Path) -> None:
+        try:
+            self.tagger, self.problem = ready_tagger(path), None
+        except Exception as error:  # whatever it is, the old model must serve on
+            self.problem = str(error) if isinstance(error, MklvisionError) else repr(error)
+            self.refusals += 1
+            logger.warning(f"Going on with the old model. {self.problem}")
+        else:
+            self.swaps += 1
+            logger.info(f"Now serving the new {path}.")
+
+
+def _look(path: Path) -> object:
+    with suppress(OSError):
+        return (stat := path.stat()).st_ino, signature(stat)
+    return None

@@ -1,0 +1,61 @@
+"""An old model beside a new one, on the new one's pictures and labels.
+
+Every picture is scored by a machine that did not learn from it.
+"""
+
+from collections.abc import Collection as Names
+from typing import NamedTuple
+
+import numpy as np
+
+from mklvision.cache import Cache
+from mklvision.evaluation.quality import Evaluation, Trial, measure, score_collection
+from mklvision.hierarchy import match_tags
+from mklvision.progress import Progress
+from mklvision.tagger.collection import Collection
+from mklvision.tagger.model import Model
+
+
+class Comparison(NamedTuple):
+    """Mean average precisions. A tag that a model lacks counts as 0."""
+
+    old: float
+    new: float
+
+    @property
+    def is_no_worse(self) -> bool:
+        return self.new >= self.old - 1e-9
+
+
+def earlier_quality(
+    old: Model, new: Model, pictures: Collection, cache: Cache, progress: Progress
+) -> Evaluation | None:
+    """Measure `old`, if it has any tag of `new`. `pictures` must hold those that are new to it."""
+    if not (own := match_tags(old.tags, new.tags)):
+        return None
+    rows, wanted = dict(old.rows), set(new.digests)
+    scores, distant = old.learned.held_out.astype(np.float64), old.distant
+    if fresh := [r for r, d in enumerate(pictures.digests) if d in wanted and d not in rows]:
+        scored, outputs = score_collection(old, pictures.take(fresh), cache, progress)
+        rows |= {digest: len(scores) + i for i, digest in enumerate(scored.digests)}
+        scores, distant = np.vstack([scores, outputs.scores]), np.vstack([distant, outputs.distant])
+    order, trial = [rows[digest] for digest in new.digests], Trial.held_out(new)
+    known = np.array([tag in own for tag in old.tags])
+    columns = [new.tags.index(own[tag]) if tag in own else 0 for tag in old.tags]
+    labels, truth = trial.labels[:, columns] * known, trial.truth[:, columns]
+    return measure(old, Trial(scores[order], distant[order], labels, truth, trial.groups))
+
+
+def compare(
+    old: Model, new: Model, pictures: Collection, cache: Cache, progress: Progress,
+    needed: Names[str] = (),
+) -> Comparison:  # fmt: skip
+    """Compare on the tags of `new`, and on any `needed` ones that only `old` has."""
+    after = [quality.ap or 0 for quality in measure(new, Trial.held_out(new)).tags.values()]
+    earlier = earlier_quality(old, new, pictures, cache, progress)
+    before = [quality.ap or 0 for quality in earlier.tags.values()] if earlier else []
+    if lost := set(needed) - set(match_tags(old.tags, new.tags)):
+        expected = measure(old, Trial.held_out(old)).tags
+        before += [expected[tag].ap or 0 for tag in lost]
+    count = len(after) + len(lost)
+    return Comparison(sum(before) / count, sum(after) / count)

@@ -1,0 +1,243 @@
+"""The backend against traffic that was recorded from a real Label Studio, and its parts."""
+
+import base64
+import json
+import re
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from mklapps.plugins.label_studio.client import Studio, split_address
+from mklapps.plugins.label_studio.form import read_form
+from mklapps.plugins.label_studio.labels import note_choices, read_labels
+from mklapps.plugins.label_studio.pictures import fetch
+from mklvision import Annotation, MklvisionError, Tagger
+from mklvision.errors import UnreadablePicture
+from mklvision.versions import Versions
+from servers import serving, stand_in
+from studio_journey import PICTURES, RECORDING, SERVER_TOKEN, tag_of, wait_for_training
+
+PERSONAL = "personal.access.token"
+
+
+def test_the_recorded_journey(small_config, run, monkeypatch, empty_records):
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", PERSONAL)
+    monkeypatch.setenv("MKLVISION_TOKEN", SERVER_TOKEN)
+    answers = {}
+
+    def answer(request):
+        public = request.path in ("/api/version/", "/api/token/refresh/")
+        if not public and request.headers["Authorization"] != "Bearer a.b.c":
+            return 401, {}, b""
+        if request.path.startswith("/data/upload/"):
+            return 200, {}, PICTURES[request.path.rpartition("-")[2]]
+        status, content = answers[f"{request.method} {request.path}"]
+        return status, {}, json.dumps(content).encode()
+
+    with (
+        stand_in(answer) as studio,
+        serving("--label-studio", studio.address, "--config", small_config) as server,
+    ):
+        text = RECORDING.read_text().replace('"STUDIO', f'"{studio.address}')
+        number, stages = json.loads(text.replace('"SERVER', f'"{server.address}')).values()
+        project = f"{studio.address}/projects/{number}"
+
+        def play(stage):
+            server.headers.pop("Authorization", None)
+            answers.update(stages[stage]["answers"])
+            got = [
+                (body, server.request(method, path, headers=headers, json=body).raise_for_status())
+                for method, path, headers, body in stages[stage]["requests"]
+            ]
+            server.headers["Authorization"] = f"Bearer {SERVER_TOKEN}"
+            server.post("/webhook", json={"action": "START_TRAINING", "project": {"id": number}})
+            wait_for_training(server, number)
+            return [(body, answer.json()) for body, answer in got]
+
+        def sent(method, ending):
+            found = [r for r in studio.requests if r.method == method and r.path.endswith(ending)]
+            return json.loads(found[-1].body)
+
+        assert {"model_version": "mklvision-untrained"} in [got for _, got in play("connect")]
+        said = run("label-studio", "connect", project, "--server", server.address).err
+        assert re.findall(r"^(\w+):", said, re.M) == [
+            "Address",
+            "Token",
+            "Config",
+            "Pictures",
+            "Server",
+        ]
+        assert sent("POST", "/api/ml/")["basic_auth_pass"] == SERVER_TOKEN
+        assert "No person has annotated" in run("label-studio", "status", project).out
+
+        play("label")
+        model = Tagger.load(next(empty_records.glob("label-studio/*/version-1.mklv"))).model
+        assert model.labels[:3].tolist() == [[1, -1, -1], [0, 1, 0], [-1, -1, 1]]
+        assert len(model.labels) == 20  # without the skipped task
+
+        asked, got = next(pair for pair in play("predict") if "results" in pair[1])
+        ((prediction,),) = got["results"]
+        assert prediction["result"][0]["value"] == {
+            "choices": [tag_of(asked["tasks"][0]["data"]["image"])]
+        }
+        tasks = [{"id": 1, "data": {"image": __file__}}, *asked["tasks"], {"id": 2, "data": {}}]
+        assert server.post("/predict", json=asked | {"tasks": tasks}).json()["results"] == [
+            [],
+            [prediction],
+            [],
+        ]
+
+        play("retrain")
+        answers.update(stages["push"]["answers"])
+        assert "Stored 36" in run("label-studio", "push", project).err
+        pushed = sent("POST", "/import/predictions")
+        assert [p["result"][0]["value"]["choices"] for p in pushed] == [
+            [tag_of(n)] for n in PICTURES
+        ]
+        deleted = [
+            json.loads(r.body)["model_version"] for r in studio.requests if r.method == "DELETE"
+        ]
+        assert len(deleted) == 1 and deleted[0].startswith("mklvision-1-")
+
+        assert "from version 2 to version 1" in run("label-studio", "rollback", project).err
+        assert server.post("/predict", json=asked).json() == got
+        other = server.post("/predict", json=asked | {"project": "77.1"}).json()
+        assert other == {"model_version": "mklvision-untrained", "results": [[]]}
+        assert not re.search(f"{PERSONAL}|a\\.b\\.c|{SERVER_TOKEN}|legacy-token", server.log())
+
+
+@pytest.mark.parametrize(
+    ("answers", "advice"),
+    [
+        ({}, "is not Label Studio"),
+        ({"/api/version/": (200, b"<html>")}, "is not Label Studio"),
+        ({"/api/projects/3/": (401, b"{}")}, "refused the token"),
+        ({"/api/projects/3/": (404, b"{}")}, "no project 3"),
+        ({"/api/projects/3/": (200, b"{}")}, "with --label-studio"),
+    ],
+)
+def test_connect_names_the_broken_link(run, monkeypatch, answers, advice):
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", "key")
+    known = {"/api/version/": (200, b'{"release": "1"}')} | answers if answers else {}
+
+    def answer(request):
+        status, body = known.get(request.path, (404, b"{}"))
+        return status, {}, body
+
+    with stand_in(answer) as studio:
+        command = (
+            "label-studio",
+            "connect",
+            f"{studio.address}/projects/3",
+            "--server",
+            studio.address,
+        )
+        assert advice in run(*command, status=1).err
+
+
+def test_addresses_as_people_copy_them():
+    assert split_address("localhost:8080/projects/3/data?tab=1") == ("http://localhost:8080", 3)
+    assert split_address(" https://a.example/studio/projects/12 ") == (
+        "https://a.example/studio",
+        12,
+    )
+    for text in ("http://a.example", "http://a.example/", "http://a.example/projects?page=1"):
+        assert split_address(text) == ("http://a.example", None)
+
+
+def test_pictures_come_only_from_named_places():
+    with (
+        stand_in(lambda _: (200, {}, b"stranger")) as stranger,
+        stand_in(lambda _: (200, {}, b"stored")) as store,
+    ):
+
+        def answer(request):
+            if "/resolve/" in request.path:
+                return 303, {"Location": f"{store.address}/bucket/a.jpg?signed"}, b""
+            if "away" in request.path:
+                return 302, {"Location": f"{stranger.address}/a.jpg"}, b""
+            return 200, {"Set-Cookie": "sessionid=1"}, b"uploaded"
+
+        with stand_in(answer) as own:
+            studio = Studio(own.address, "key", [f"{store.address}/bucket"])
+            by_name = own.address.replace("127.0.0.1", "localhost")
+            for address, content in {
+                "/data/upload/1/a b.jpg": b"uploaded",
+                f"{by_name}/data/local-files/?d=a.jpg": b"uploaded",
+                "s3://bucket/a.jpg": b"stored",
+                f"{store.address}/bucket/b.jpg": b"stored",
+                f"data:image/png;base64,{base64.b64encode(b'inline').decode()}": b"inline",
+            }.items():
+                assert fetch(studio, address, 1).data == content
+            asked = len(own.requests)
+            for address in (
+                __file__, f"file://{__file__}", f"{stranger.address}/a.jpg",
+                stranger.address.removeprefix("http:") + "/data/upload/a.jpg",
+                f"{own.address}@{stranger.address[7:]}/data/upload/a.jpg",
+                f"{store.address}/bucket2/a.jpg", f"{store.address}/bucket/%2e%2e/a.jpg",
+                "/api/current-user/token", "/data/upload/../../api/users", None, "http://[",
+                "/data/upload/%2e%2e/%2e%2e/api/users", "/data/upload/away.jpg",
+            ):  # fmt: skip
+                with pytest.raises(UnreadablePicture):
+                    fetch(studio, address, 1)
+    assert not stranger.requests and len(store.requests) == 2 and len(own.requests) == asked + 1
+    assert all(r.headers["Authorization"] == "Token key" for r in own.requests)
+    assert not any(r.headers["Authorization"] or r.headers["Cookie"] for r in store.requests)
+
+
+def form_of(*controls):
+    return read_form(
+        f'<View><!-- a note --><Image name="i" value="$url"/>{"".join(controls)}</View>'
+    )
+
+
+def choices(name, *values, more='choice="multiple"'):
+    inside = "".join(f'<Choice value="{value}"/>' for value in values)
+    return f'<Choices name="{name}" toName="i" {more}><View>{inside}</View></Choices>'
+
+
+def test_forms():
+    tree = '<Choice value="Animal"><Choice value="Dog" alias="d"/><Choice value="Cat"/></Choice>'
+    form = form_of(
+        f'<Taxonomy name="what" toName="i">{tree}</Taxonomy>',
+        choices("light", "Day", "Night", more=""),
+        choices("sharp", "Yes", "No"),
+        choices("good", "Yes"),
+        choices("box", "Hidden", more='perRegion="true"'),
+    )
+    assert form.tags[:3] == ["Animal", "Animal|Dog", "Animal|Cat"]
+    assert form.tags[3:] == ["Day", "Night", "sharp: Yes", "sharp: No", "good: Yes"]
+    chances = {"dog": 0.9, "night": 0.8, "day": 0.7, "sofa": 0.6, "cat": 0.4}
+    own = form.match(list(chances))
+    prediction = form.prediction(Annotation(None, chances, dict.fromkeys(chances, "review")), own)
+    values = [result["value"] for result in prediction["result"]]
+    assert values[:3] == [{"taxonomy": [["Animal", "d"]]}, {"choices": ["Night"]}, {"choices": []}]
+    assert prediction["score"] == 0.6
+    assert form.chosen(prediction) == {"Animal", "Animal|Dog", "Night"}
+    for config, advice in ("<View", "not valid XML"), ("<View/>", "no Choices"):
+        with pytest.raises(MklvisionError, match=advice):
+            read_form(config)
+
+
+def tasks_with(answers, start=datetime(2020, 1, 1, tzinfo=UTC)):
+    def annotation(i, chosen):
+        result = [{"from_name": "c", "value": {"choices": list(chosen)}}]
+        return {"result": result, "updated_at": (start + timedelta(minutes=i)).isoformat()}
+
+    return [{"annotations": [annotation(i, chosen)]} for i, chosen in enumerate(answers)]
+
+
+def test_a_choice_added_later_is_unknown_before(tmp_path):
+    note_choices(versions := Versions(tmp_path), form_of(choices("c", "a", "b")))
+    since = note_choices(versions, form := form_of(choices("c", "a", "b", "c")))
+    tasks = tasks_with(["a", "b"]) + tasks_with(["a", "c"], datetime.now(UTC))
+    labels = read_labels(form, tasks, since)[1]
+    assert labels.T.tolist() == [[1, -1, 1, -1], [-1, 1, -1, -1], [0, 0, -1, 1]]
+
+
+def test_choices_from_before_we_came():
+    form = form_of(choices("c", "a", "b", "c"))
+    late = read_labels(form, tasks_with(["a", "b"] * 20 + ["c", "a", "b"] * 10), {})[1]
+    assert np.flatnonzero(late[:, 2] == 0).tolist() == list(range(40)) and late[:, :2].all()
+    assert read_labels(form, tasks_with("a" * 20 + "b" * 20 + "c" * 20), {})[1].all()

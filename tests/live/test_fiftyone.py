@@ -1,0 +1,133 @@
+"""A real FiftyOne, on a MongoDB of its own."""
+
+import os
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from mklvision import MklvisionError, Tagger
+from servers import until
+
+TOOLS = Path(os.environ["LIVE_TOOLS"])
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def fo(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("fiftyone"), free_port()
+    os.environ.update(
+        FIFTYONE_DATABASE_URI=f"mongodb://127.0.0.1:{port}", FIFTYONE_DO_NOT_TRACK="true",
+        FIFTYONE_PLUGINS_DIR=str(folder / "plugins"), FIFTYONE_DISABLE_WELCOME="true",
+    )  # fmt: skip
+    command = [
+        TOOLS / "conda/bin/mongod",
+        "--dbpath",
+        folder,
+        "--bind_ip",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
+    with subprocess.Popen([*command, "--nounixsocket"], stdout=subprocess.DEVNULL) as database:
+        try:
+            import fiftyone
+
+            yield fiftyone
+        finally:
+            database.kill()
+
+
+@pytest.fixture
+def dataset(fo, folders, run):
+    run("fiftyone")
+    dataset = fo.Dataset()
+    for path in sorted(folders.glob("*/*/*.jpg")):
+        label = fo.Classification(label=path.parent.name) if "train" in path.parts else None
+        dataset.add_sample(fo.Sample(path, truth=label))
+    return dataset
+
+
+def labels(dataset, field):
+    return dataset.values(f"{field}.classifications.label")
+
+
+def truths(dataset):
+    return [[Path(path).parent.name] for path in dataset.values("filepath")]
+
+
+def test_operators(fo, dataset, tmp_path):
+    from fiftyone.operators import execute_operator
+
+    from mklapps.plugins.fiftyone import apply, learn, to_label
+
+    def execute(name, **params):
+        return execute_operator(f"@mklvision/tagger/{name}", dataset=dataset, params=params)
+
+    model = str(tmp_path / "m.mklv")
+    assert (
+        "3 tags from 36"
+        in execute("learn", field="truth", config="classic", model=model).result["outcome"]
+    )
+    assert "54" in execute("apply", field="guess", model=model).result["outcome"]
+    dataset.reload()
+    assert labels(dataset, "guess") == truths(dataset)
+    assert "Showing 6" in execute("label_next", count=6, model=model).result["outcome"]
+    tagger = Tagger.load(model)
+    advised = to_label(dataset, tagger, 6)
+    assert advised.values("truth") == [None] * 6 and len({t for (t,) in truths(advised)}) == 3
+
+    with pytest.raises(MklvisionError, match="no label by a person"):
+        learn(dataset, "guess")
+    with pytest.raises(MklvisionError, match="Name a new one"):
+        apply(dataset, tagger, "truth")
+    sample = dataset.first()
+    sample.guess.classifications[0].label, sample.guess.classifications[0].tags = "mine", []
+    sample.save()
+    assert apply(dataset, tagger, "guess") == 53 and labels(dataset, "guess")[0] == ["mine"]
+
+
+@pytest.mark.parametrize("batch_size", [None, 16])
+def test_apply_model(dataset, tagger, model_file, batch_size):
+    from mklapps.plugins.fiftyone import Model
+
+    dataset.apply_model(Model(model_file), "guess", batch_size=batch_size, skip_failures=False)
+    assert labels(dataset, "guess") == truths(dataset)
+    own = [[max(a.probabilities.values())] for a in tagger.annotate(dataset.values("filepath"))]
+    assert dataset.values("guess.classifications.confidence") == own
+    dataset.apply_model(Model(tagger), "all", confidence_thresh=0)
+    assert all(len(each) == 3 for each in labels(dataset, "all"))
+
+
+def test_the_app(fo, dataset, model_file):
+    dataset.info["mklvision_model"] = str(model_file)
+    dataset.save()
+    session = fo.launch_app(dataset, port=(port := free_port()), address="127.0.0.1", remote=True)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.route("**/*", lambda r: r.continue_() if "//127.0.0.1" in r.request.url else r.abort())
+        try:
+            page.goto(f"http://127.0.0.1:{port}")
+            for title, outcome in ("Apply a model", "Tagged 54"), ("Sort by what", "Showing 18"):
+                expect(page.get_by_text("samples").first).to_be_visible(timeout=60_000)
+                page.wait_for_timeout(3000)  # it takes no key until its operators are loaded
+                page.keyboard.press("Escape")
+                page.keyboard.press("`")
+                page.get_by_placeholder("Search operations").fill("mklvision")
+                page.get_by_text(f"mklvision: {title}").click()
+                page.get_by_role("button", name="Execute").first.click()
+                expect(page.get_by_text(outcome)).to_be_visible(timeout=60_000)
+                page.get_by_role("button", name="Close").last.click()
+            until(lambda: session.view is not None and len(session.view) == 18, 20)
+        finally:
+            page.screenshot(path=TOOLS / "fiftyone.png")
+            session.close()
+    dataset.reload()
+    assert labels(dataset, "mklvision") == truths(dataset)
