@@ -15,7 +15,8 @@ from mklvision import Dataset, load_config
 from mklvision.cache import Cache
 from mklvision.progress import silent
 from mklvision.tagger import collection, preparation, training
-from mklvision.views.extraction import Described
+from mklvision.views import extraction
+from mklvision.views.described import Described
 
 WIDTHS = {
     "overall": 384,
@@ -44,6 +45,8 @@ def train(n):
     ).astype(np.float32)
 
     class Synthetic:
+        key = "synthetic"
+
         def __init__(self, *_):
             pass
 
@@ -58,11 +61,11 @@ def train(n):
 
     dataset = Dataset([Path(str(i)) for i in range(n)], list("abcdefghijklmnopqrst"), labels)
     with (
-        patch.object(collection, "identify", lambda path, _: path.name),
+        patch.object(collection, "look_up", lambda path, _: (path.name, path, None)),
         patch.object(
             preparation, "find_vocabularies", lambda *_: dict.fromkeys(config.vocabularies)
         ),
-        patch.object(preparation, "Extractor", Synthetic),
+        patch.object(extraction, "Extractor", Synthetic),
         closing(Cache()) as cache,
     ):
         pictures = preparation.collect(dataset, cache, silent)

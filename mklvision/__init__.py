@@ -7,6 +7,7 @@ from mklvision.errors import MklvisionError
 
 if TYPE_CHECKING:
     from mklvision.api import Tagger
+    from mklvision.cluster import on_ray
     from mklvision.config import load_config
     from mklvision.datasets import Dataset, read_dataset
     from mklvision.datasets.inspection import inspect_data
@@ -24,6 +25,7 @@ __all__ = [
     "Workspace",
     "inspect_data",
     "load_config",
+    "on_ray",
     "read_dataset",
     "undo_sidecars",
     "write_annotations",
@@ -38,6 +40,7 @@ _MODULES = {
     "Workspace": "teaching.workspace",
     "inspect_data": "datasets.inspection",
     "load_config": "config",
+    "on_ray": "cluster",
     "read_dataset": "datasets",
     "undo_sidecars": "xmp.undo",
     "write_annotations": "outputs",

@@ -10,7 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Self, Unpack
 
+from mklkernels.workers import Workers, current_workers, using
 from mklvision.cache import Cache
+from mklvision.cluster import on_ray
 from mklvision.config import Config, Wanted, load_config, with_goals
 from mklvision.datasets import Data, Reading, read_dataset
 from mklvision.datasets.assembling import pick_tags
@@ -47,8 +49,8 @@ class Tagger:
     """Tags pictures. Make one with `Tagger.train` or `Tagger.load`.
 
     `data` is a folder, a label file or a `Dataset`, or a list of them; `reading` are the options of
-    `read_dataset`. Bad input raises `MklvisionError`. Notices, such as skipped pictures, go to the
-    `mklvision` logger.
+    `read_dataset`. `ray` is "local" or a cluster's address. Bad input raises `MklvisionError`.
+    Notices, such as skipped pictures, go to the `mklvision` logger.
     """
 
     def __init__(self, model: Model) -> None:
@@ -62,12 +64,13 @@ class Tagger:
         *,
         split: str | None = None,
         progress: Progress = silent,
+        ray: str | None = None,
         **reading: Unpack[Reading],
     ) -> Self:
         """Learn tags. `config` is a preset's name or a TOML file."""
         settings, dataset = load_config(config), read_dataset(data, split, **reading)
         _check_goals(settings, dataset.tags)
-        with closing(Cache()) as cache:
+        with on_ray(ray), closing(Cache()) as cache:
             collection = collect(dataset, cache, progress)
             _remember(collection)
             return cls(train(prepare(collection, settings, cache, progress), progress))
@@ -79,6 +82,7 @@ class Tagger:
         *,
         split: str | None = None,
         progress: Progress = silent,
+        ray: str | None = None,
         **reading: Unpack[Reading],
     ) -> tuple[Self, Evaluation]:
         """Learn from this model's examples and more.
@@ -89,7 +93,7 @@ class Tagger:
         settings = self.model.config if config is None else load_config(config)
         dataset = read_dataset(data, split, **reading)
         _check_goals(settings, [*self.tags, *dataset.tags])
-        with closing(Cache()) as cache:
+        with on_ray(ray), closing(Cache()) as cache:
             added = collect(worth_adding(self.model, dataset), cache, progress)
             _remember(added)
             model = train(prepare_more(self.model, added, settings, cache, progress), progress)
@@ -104,11 +108,12 @@ class Tagger:
         upward: bool = False,
         split: str | None = None,
         progress: Progress = silent,
+        ray: str | None = None,
         **reading: Unpack[Reading],
     ) -> tuple[Self, Pruning]:
         """Return a tagger with cheaper views, trained on `data`, and the steps that led to it."""
         dataset = read_dataset(data, split, **reading)
-        with closing(Cache()) as cache:
+        with on_ray(ray), closing(Cache()) as cache:
             model, pruning = prune(self.model, dataset, tolerance, upward, cache, progress)
         return type(self)(model), pruning
 
@@ -140,17 +145,25 @@ class Tagger:
         """Return a tagger that has other names for some tags."""
         return type(self)(replace(self.model, tags=[names.get(tag, tag) for tag in self.tags]))
 
-    def annotate(self, pictures: Given | Iterable[Given]) -> list[Annotation]:
+    def annotate(
+        self, pictures: Given | Iterable[Given], ray: str | None = None
+    ) -> list[Annotation]:
         """Return an annotation for every picture given, or in a given folder, in order."""
-        return list(self.stream(pictures))
+        return list(self.stream(pictures, ray))
 
-    def stream(self, pictures: Given | Iterable[Given]) -> Iterator[Annotation]:
+    def stream(
+        self, pictures: Given | Iterable[Given], ray: str | None = None
+    ) -> Iterator[Annotation]:
         """Like `annotate`, but yield them as they are ready, in constant memory."""
-        return overrule(self.model, self._predict(pictures))
+        with on_ray(ray):
+            return overrule(self.model, self._predict(pictures, current_workers()))
 
-    def _predict(self, pictures: Given | Iterable[Given]) -> Iterator[Annotation]:
+    def _predict(
+        self, pictures: Given | Iterable[Given], workers: Workers | None
+    ) -> Iterator[Annotation]:
         with closing(Cache()) as cache:
-            batches = score_pictures(self.model, expand(pictures), cache)
+            with using(workers):  # not across a yield, where the caller's own code runs
+                batches = score_pictures(self.model, expand(pictures), cache)
             for batch, outputs in Store(self.model, cache).passing(batches):
                 for result in batch:
                     if result.error is not None:
@@ -192,6 +205,7 @@ class Tagger:
         split: str | None = None,
         report: PathLike | None = None,
         progress: Progress = silent,
+        ray: str | None = None,
         **reading: Unpack[Reading],
     ) -> Evaluation:
         """Measure the model on labelled pictures. `report` names an HTML page to write."""
@@ -200,7 +214,7 @@ class Tagger:
             if Path(report).suffix.lower() not in (".html", ".htm"):
                 raise MklvisionError(f"The report is a web page. End the name {report} in .html.")
         dataset = read_dataset(data, split, testing=True, **reading)
-        with closing(Cache()) as cache:
+        with on_ray(ray), closing(Cache()) as cache:
             trial = Trial.run(self.model, dataset, cache, progress)
             evaluation = measure(self.model, trial)
             if report is not None:

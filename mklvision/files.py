@@ -8,23 +8,31 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mklvision.errors import MklvisionError
+from mklvision.remote import is_remote, shown
 
 PathLike = str | os.PathLike[str]
 
 
 def check_exists(path: Path) -> None:
+    _check_local(path)
     if not path.exists():
         raise MklvisionError(f"{path} does not exist. Check the path.")
 
 
 def check_writable(path: Path) -> None:
     """Refuse an impossible output before the work for it starts."""
+    _check_local(path)
     if path.is_dir():
         raise MklvisionError(f"{path} is a folder. Name a file to write.")
     if not path.parent.is_dir():
         raise MklvisionError(f"The folder {path.parent} does not exist. Create it first.")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise MklvisionError(f"{path} may not be written. Choose another place.")
+
+
+def _check_local(path: Path) -> None:
+    if is_remote(path):
+        raise MklvisionError(f"{shown(path)} is in a store, but this needs a local path. Give one.")
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mklvision.images import FORMATS
 from mklvision.raw import RAW_SUFFIXES, is_raw
+from mklvision.remote import is_remote, is_remote_folder, list_remote
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +62,26 @@ def pictures_among(files: Iterable[os.DirEntry[str]]) -> Iterator[os.DirEntry[st
             yield file
 
 
+def walk_remote(folder: Path) -> Iterator[Path]:
+    """Yield the files in a store's folder and below, sorted. A JPEG stands for its RAW."""
+    listing = [(path, inner) for path, inner in list_remote(folder) if not is_litter(path.name)]
+    shots = {path.stem for path, _ in listing if path.suffix.lower() in _FROM_CAMERAS}
+    for path, inner in listing:
+        if inner:
+            yield from walk_remote(path)
+        elif not (is_raw(path.name) and path.stem in shots):
+            yield path
+
+
+def is_folder(path: Path) -> bool:
+    if is_remote(path):
+        return not is_picture(path.name) and is_remote_folder(path)
+    return path.is_dir()
+
+
 def find_pictures(folder: Path) -> Iterator[Path]:
+    if is_remote(folder):
+        return (path for path in walk_remote(folder) if is_picture(path.name))
     return (Path(entry.path) for entry in pictures_among(walk(str(folder))))
 
 

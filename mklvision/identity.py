@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,14 +12,17 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from mklvision.cache import Cache, key_of
 from mklvision.errors import UnreadablePicture
-from mklvision.images import Picture, opened, orientation
+from mklvision.images import Picture, Upload, opened, orientation
+from mklvision.remote import absolute, is_remote, read_remote, remote_signature
+
+Signature = tuple[int, int, int]
 
 
 class Identified(NamedTuple):
     digest: str
     picture: Picture
-    """Decoded, if finding the hash took that."""
-    signature: tuple[int, int, int] = (0, 0, 0)
+    """Decoded or fetched, if finding the hash took that."""
+    signature: Signature = (0, 0, 0)
 
 
 def identify(picture: Picture, cache: Cache) -> str:
@@ -29,19 +33,48 @@ def identify(picture: Picture, cache: Cache) -> str:
 def look_up(picture: Picture, cache: Cache) -> Identified:
     if not isinstance(picture, Path):
         return Identified(*_hash(picture))
-    try:
-        marks = signature(picture.stat())
-    except OSError as error:
-        raise UnreadablePicture(error.strerror) from error
-    key = "file/" + key_of(picture.absolute(), *marks)
-    if known := cache.get([key]):
-        return Identified(known[key].decode(), picture, marks)
-    digest, kept = _hash(picture)
-    cache.put({key: digest.encode()})
+    digest, marks = known_digest(picture, cache)
+    marks = marks or signature_of(picture)
+    if digest:
+        return Identified(digest, picture, marks)
+    with _reading():
+        whole = Upload(read_remote(picture), picture.name) if is_remote(picture) else picture
+    digest, kept = _hash(whole)
+    cache.put(entries_for(picture, marks, digest))
     return Identified(digest, kept, marks)
 
 
-def signature(stat: os.stat_result) -> tuple[int, int, int]:
+def known_digest(path: Path, cache: Cache) -> tuple[str | None, Signature | None]:
+    """Return the file's hash if it is known. A store is not asked about a file never seen."""
+    if is_remote(path) and not cache.get([_key(path)]):
+        return None, None
+    key = _key(path, *(marks := signature_of(path)))
+    return cache.get([key]).get(key, b"").decode() or None, marks
+
+
+def entries_for(path: Path, marks: Signature, digest: str) -> dict[str, bytes]:
+    """Return what the cache needs for `known_digest`."""
+    return {_key(path, *marks): digest.encode()} | ({_key(path): b""} if is_remote(path) else {})
+
+
+def signature_of(path: Path) -> Signature:
+    with _reading():
+        return remote_signature(path) if is_remote(path) else signature(path.stat())
+
+
+def _key(path: Path, *marks: int) -> str:
+    return "file/" + key_of(absolute(path), *marks)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise UnreadablePicture(getattr(error, "strerror", None) or str(error)) from error
+
+
+def signature(stat: os.stat_result) -> Signature:
     """Return what changes whenever a file does."""
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pi_heif
@@ -16,6 +17,7 @@ from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from mklvision.errors import PictureTooLarge, UnreadablePicture
 from mklvision.raw import is_raw, open_preview
+from mklvision.remote import is_remote, read_remote
 
 Pixels = NDArray[np.uint8]
 """RGB, shape (height, width, 3)."""
@@ -69,6 +71,12 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, modul
 warnings.filterwarnings("ignore", ".*(EXIF|Metadata|Truncated File)", UserWarning, module="PIL")
 
 
+def open_file(picture: Path | Upload) -> IO[bytes]:
+    if isinstance(picture, Upload):
+        return io.BytesIO(picture.data)
+    return io.BytesIO(read_remote(picture)) if is_remote(picture) else picture.open("rb")
+
+
 @contextmanager
 def opened(picture: Picture) -> Iterator[Image.Image]:
     """Yield the picture, not yet decoded. Any failure in the block is an `UnreadablePicture`."""
@@ -76,11 +84,7 @@ def opened(picture: Picture) -> Iterator[Image.Image]:
         if isinstance(picture, Image.Image):
             yield picture
         else:
-            with (
-                io.BytesIO(picture.data)
-                if isinstance(picture, Upload)
-                else picture.open("rb") as file
-            ):
+            with open_file(picture) as file:
                 raw = is_raw(picture.name)
                 image = open_preview(file) if raw else Image.open(file, formats=list(FORMATS))
                 if image.width * image.height > MAX_PIXELS:

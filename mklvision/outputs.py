@@ -1,4 +1,4 @@
-"""Writing annotations as CSV or JSON Lines, with a row for each tag or for each picture."""
+"""Writing annotations as CSV, JSON Lines or Parquet, with a row for each tag or each picture."""
 
 import csv
 import io
@@ -6,6 +6,7 @@ import json
 import logging
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -15,6 +16,7 @@ from mklvision.datasets.files import read_file
 from mklvision.errors import MklvisionError
 from mklvision.files import PathLike, check_writable, replacing
 from mklvision.records import keep_verdicts
+from mklvision.remote import shown
 from mklvision.runs import BY_PICTURE, BY_TAG, is_as_written, recorded, seal, was_written_to
 from mklvision.tagger.annotation import Annotation
 
@@ -32,7 +34,7 @@ def tag_rows(annotations: Iterable[Annotation], with_no: bool) -> Iterator[Row]:
     for annotation in annotations:
         for tag, decision in annotation.decisions.items():
             if with_no or decision != "no":
-                values = str(annotation.path or ""), tag, annotation.probabilities[tag], decision
+                values = shown(annotation.path or ""), tag, annotation.probabilities[tag], decision
                 yield dict(zip(COLUMNS[BY_TAG], values, strict=True)) | {
                     "by": annotation.giver(tag)
                 }
@@ -40,7 +42,7 @@ def tag_rows(annotations: Iterable[Annotation], with_no: bool) -> Iterator[Row]:
 
 def picture_rows(annotations: Iterable[Annotation]) -> Iterator[Row]:
     for a in annotations:
-        values = str(a.path or ""), a.status, a.tags, a.to_review, a.error
+        values = shown(a.path or ""), a.status, a.tags, a.to_review, a.error
         yield dict(zip(COLUMNS[BY_PICTURE], values, strict=True)) | {"by": "model"}
 
 
@@ -72,6 +74,19 @@ def write_json_lines(rows: Iterable[Row], columns: Sequence[str], file: TextIO) 
         file.write(json.dumps(row) + "\n")
 
 
+def write_parquet(rows: Iterable[Row], columns: Sequence[str], path: Path) -> None:
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetWriter
+
+    kinds = {"probability": pa.float64()} | dict.fromkeys(("tags", "review"), pa.list_(pa.string()))
+    schema = pa.schema([(name, kinds.get(name, pa.string())) for name in (*columns, "by")])
+    rows = (row | {"path": row["path"].encode(errors="backslashreplace").decode()} for row in rows)
+    with ParquetWriter(path, schema, compression="zstd") as file:
+        while group := list(islice(rows, _ROW_GROUP)):
+            file.write_table(pa.Table.from_pylist(group, schema))
+
+
+_ROW_GROUP = 100_000
 WRITERS = {".csv": write_csv, ".jsonl": write_json_lines}
 
 
@@ -98,9 +113,13 @@ def write_annotations(
     its owner has corrected, the corrections are kept in the records first.
     """
     path, form = Path(path), BY_PICTURE if per_picture else BY_TAG
+    if path.suffix.lower() == ".parquet":  # nobody corrects one, so it is not recorded
+        with replacing(path) as temporary:
+            write_parquet(_rows(annotations, form, with_no), COLUMNS[form], temporary)
+        return
     if (write := WRITERS.get(path.suffix.lower())) is None:
         raise MklvisionError(
-            f"The format of {path} is unknown. End its name in {' or '.join(WRITERS)}."
+            f"The format of {path} is unknown. End its name in {', '.join(WRITERS)} or .parquet."
         )
     check_writable(path)
     if answers := _harvest(path):

@@ -12,6 +12,7 @@ from pathlib import Path
 import platformdirs
 
 from mklvision.errors import MklvisionError
+from mklvision.remote import absolute
 
 FORMAT_VERSION = 1
 
@@ -99,7 +100,7 @@ def keep_verdicts(verdicts: Iterable[tuple[str, str, int]]) -> None:
 def keep_places(pictures: Iterable[tuple[str, Path]]) -> None:
     """Note where training pictures are, which a model does not say."""
     with open_records(writing=True) as records, records:
-        rows = ((digest, os.fsencode(path.absolute())) for digest, path in pictures)
+        rows = ((digest, os.fsencode(absolute(path))) for digest, path in pictures)
         records.executemany("REPLACE INTO places VALUES (?, ?)", rows)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from mklvision.records import RecordsUnavailable, open_records, place_key
+from mklvision.remote import shown
 
 if TYPE_CHECKING:
     from mklvision.tagger.annotation import Annotation
@@ -64,7 +65,7 @@ class _Recorder:
     def note(self, a: "Annotation") -> None:
         if a.path is None or a.error is not None or self._failed:
             return
-        path = str(a.path).encode(errors="backslashreplace").decode()
+        path = shown(a.path).encode(errors="backslashreplace").decode()
         said = [(t, a.probabilities[t], d) for t, d in a.decisions.items() if d != "no"]
         # A picture with no such row gets an empty one, for tags that the owner adds to it.
         self._rows += [(path, *row, a.digest) for row in said or [("", 0.0, "no")]]

@@ -8,9 +8,10 @@ For scores f = K_θ β + b, every loss gives the pair
 The solvers know a loss only through the members of `Loss`.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -41,6 +42,12 @@ class Loss(ABC):
     def spread(self) -> float:
         """The size of a large error in a score."""
         return 1.0
+
+    def take(self, rows: slice) -> Self:
+        """Return the loss of some samples."""
+        part = copy.copy(self)
+        Loss.__init__(part, self.y[rows], self.C[rows])
+        return part
 
     @abstractmethod
     def box(self) -> tuple[Floats, Floats]:
@@ -154,9 +161,13 @@ class Logistic(Loss):
 
 
 class _Regression(Loss):
+    def __init__(self, y: Floats, C: Floats) -> None:
+        super().__init__(y, C)
+        self._spread = float(y[C > 0].std()) or 1.0
+
     @property
     def spread(self) -> float:
-        return float(self.y[self.C > 0].std()) or 1.0
+        return self._spread
 
 
 class EpsilonInsensitive(_Regression):

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import TypeVar
 
@@ -15,12 +15,21 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _worker = threading.local()
+_granted: int | None = None
+
+
+def limit_cores(cores: int) -> None:
+    """Take no more in this process than a scheduler has granted it."""
+    global _granted
+    _granted = cores
 
 
 def count_threads(n_jobs: int | None) -> int:
     """Return `n_jobs`, or for None and -1 the number of cores that this process may run on."""
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
+    if _granted is not None:
+        return _granted
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -61,9 +70,13 @@ def on_all_cores(
 
     That avoids crowding the cores, and makes results the same for any number of them.
     """
-    # Setting the limit takes milliseconds, and a worker's owner has done it.
-    with nullcontext() if hasattr(_worker, "abandoned") else threadpool_limits(1, "blas"):
+    with one_blas_thread():
         yield from thread_map(function, items, n_jobs)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    # Setting the limit takes milliseconds, and a worker's owner has done it.
+    return nullcontext() if hasattr(_worker, "abandoned") else threadpool_limits(1, "blas")
 
 
 def become_worker() -> None:

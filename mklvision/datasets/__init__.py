@@ -11,10 +11,12 @@ from mklvision.datasets.files import read_file
 from mklvision.datasets.findings import Findings
 from mklvision.datasets.folder import read_folder
 from mklvision.datasets.locating import locate
+from mklvision.datasets.mirroring import read_mirrored
 from mklvision.datasets.reading import Reading
 from mklvision.datasets.splits import FOR_TESTING, FOR_TRAINING, Split
 from mklvision.errors import MklvisionError
 from mklvision.files import PathLike, check_exists
+from mklvision.remote import is_remote
 
 __all__ = ["NO", "UNKNOWN", "YES", "Data", "Dataset", "Reading", "read_dataset", "read_findings"]
 
@@ -55,6 +57,8 @@ def read_findings(source: PathLike, split: Split, options: Reading) -> Findings:
     """Return all that one source says about a split, whether or not its pictures are there."""
     _check(options)
     path = Path(source).expanduser()
+    if is_remote(path) or is_remote(Path(options.get("images", ""))):
+        return read_mirrored(path, options, lambda own, given: read_findings(own, split, given))
     check_exists(path)
     findings = read_folder(path, split, options) if path.is_dir() else read_file(path, options)
     if not findings.entries:

@@ -20,6 +20,7 @@ from mklvision.errors import UnreadablePicture
 from mklvision.files import PathLike
 from mklvision.identity import identify
 from mklvision.progress import Progress, silent
+from mklvision.remote import shown
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def inspect_data(
         model_tags=findings.model_tags + sum(counts[tag, BY_MODEL] for tag in tags),
         missing=[{"name": entry.name, "where": entry.place} for entry in missing],
         unreadable=unreadable,
-        duplicates=[[str(entry.path) for entry in group] for group in copies if len(group) > 1],
+        duplicates=[[shown(entry.path) for entry in group] for group in copies if len(group) > 1],
         merged_tags=findings.respelled,
         similar_tags=_similar(tags),
         notices=findings.notices,
@@ -115,7 +116,7 @@ def _find_copies(
         for entry, result in zip(entries, list(results), strict=True):
             groups.setdefault(result, []).append(entry)
             if isinstance(result, UnreadablePicture):
-                unreadable.append({"name": str(entry.path), "reason": str(result)})
+                unreadable.append({"name": shown(entry.path), "reason": str(result)})
     return list(groups.values()), unreadable
 
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, Perceptron
 from sklearn.neural_network import MLPClassifier
 
 from mklkernels.arrays import Floats
-from mklkernels.parallel import on_all_cores
+from mklkernels.workers import spread
 from mklvision.datasets import UNKNOWN, YES
 from mklvision.datasets.dataset import Labels
 from mklvision.evaluation.metrics import average_precision
@@ -25,7 +25,7 @@ def _per_tag(make: Callable[[float, int], Any]) -> _Fit:
                 return np.zeros(len(test))
             return make(value, seed).fit(X[y != UNKNOWN], y[y != UNKNOWN]).decision_function(test)
 
-        return np.array(list(on_all_cores(scores, labels.T))).T
+        return np.array(list(spread(scores, labels.T))).T
 
     return fit
 

@@ -21,7 +21,7 @@ from mklvision.tagger.collection import Collection, Skipped
 from mklvision.tagger.decisions import REVIEW
 from mklvision.tagger.exclusion import are_classes
 from mklvision.tagger.model import Model, Outputs
-from mklvision.views.extraction import Described
+from mklvision.views.described import Described
 
 logger = logging.getLogger(__name__)
 

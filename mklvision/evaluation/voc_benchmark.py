@@ -9,7 +9,6 @@ from typing import Any, cast
 import numpy as np
 
 from mklkernels.arrays import Floats
-from mklkernels.parallel import on_all_cores
 from mklvision.cache import Cache
 from mklvision.config import Config, load_config
 from mklvision.datasets import UNKNOWN, YES, read_dataset
@@ -21,7 +20,7 @@ from mklvision.progress import Progress, silent
 from mklvision.tagger.collection import Collection, column
 from mklvision.tagger.learning import learn
 from mklvision.tagger.preparation import prepare
-from mklvision.views.extraction import Extractor, Sources
+from mklvision.views.extraction import Describing, Sources
 
 MKL, AVERAGE = "Lp-MKL", "average"
 
@@ -62,10 +61,8 @@ def run_benchmark(
             Collection.of(training, cache, progress), settings, cache, progress, exact=True
         )
         test = Collection.of(testing, cache, progress)
-        extractor = Extractor(
-            Sources(prepared.config, cache), prepared.vocabularies, settings.views
-        )
-        results = on_all_cores(extractor.describe, test.paths)
+        job = Describing.of(Sources(prepared.config, cache), prepared.vocabularies)
+        results = job.over(test.paths, cache)
         described = list(progress(results, "Describing pictures", len(test.paths)))
         test = test.without_unreadable(described)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mklkernels.arrays import Floats
-from mklkernels.parallel import on_all_cores
+from mklkernels.workers import spread
 from mklvision.datasets import UNKNOWN, YES
 from mklvision.evaluation.metrics import average_precision
 from mklvision.evaluation.quality import likeliest_is_right
@@ -144,22 +144,22 @@ class Search:
         problem = replace(self._problem, Ks=Ks)
         scores, parts = np.zeros(self._labels.shape), np.zeros((len(Ks), *self._labels.shape))
 
-        def fill(task: tuple[int, int]) -> Floats:
+        setting = self._setting
+
+        def solve(task: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
             tag, fold = task
             out = problem.folds[:, tag] == fold
-            solution = problem.solve(tag, [self._setting], SEARCH_TOL, fold)[0]
-            used = np.flatnonzero(solution.coef)
+            solution = problem.solve(tag, [setting], SEARCH_TOL, fold)[0]
+            used, weights = np.flatnonzero(solution.coef), solution.weights
             own = np.array([solution.coef[used].astype(np.float32) @ K[used] for K in Ks])
-            scores[out, tag], parts[:, out, tag] = (
-                solution.scores[out],
-                (own.T * solution.weights)[out].T,
-            )
-            return np.asarray(solution.weights / solution.weights.sum())
+            return solution.scores[out], (own.T * weights)[out].T, weights / weights.sum()
 
-        tasks = problem.tasks
-        shares = list(
-            self._progress(on_all_cores(fill, tasks), f"Trying {len(Ks)} views", len(tasks))
-        )
+        tasks, shares = problem.tasks, []
+        results = self._progress(spread(solve, tasks), f"Trying {len(Ks)} views", len(tasks))
+        for (tag, fold), result in zip(tasks, results, strict=True):
+            out = problem.folds[:, tag] == fold
+            scores[out, tag], parts[:, out, tag], share = result
+            shares.append(share)
         calibration, names = calibrate(scores, self._labels), [self._names[m] for m in chosen]
         logits = calibration.logits(scores)
         right = likeliest_is_right(self._tags, logits, self._labels)

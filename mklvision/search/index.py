@@ -30,7 +30,7 @@ from mklvision.tagger.annotation import (
 from mklvision.tagger.collection import Skipped
 from mklvision.tagger.model import Model
 from mklvision.teaching.advice import advise
-from mklvision.views.extraction import Described
+from mklvision.views.described import Described
 from mklvision.views.vocabulary import unit_rows
 
 _CANDIDATES = 300  # found by their sketches, then ranked by the kernel itself

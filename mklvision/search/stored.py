@@ -13,7 +13,7 @@ from mklvision.cache import Cache, key_of
 from mklvision.images import DECODER_VERSION
 from mklvision.tagger.model import Model, Outputs
 from mklvision.views import VIEWS_VERSION
-from mklvision.views.extraction import Described
+from mklvision.views.described import Described
 
 CHUNK = 2048
 

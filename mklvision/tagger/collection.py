@@ -1,7 +1,7 @@
 """A labelled collection made ready for learning: readable, free of copies, and described."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +13,13 @@ from mklkernels.parallel import thread_map
 from mklvision.cache import Cache
 from mklvision.datasets import Dataset
 from mklvision.errors import MklvisionError, UnreadablePicture
-from mklvision.identity import identify
+from mklvision.identity import identify, look_up
+from mklvision.images import Picture
+from mklvision.jobs import Job
 from mklvision.progress import Progress
 from mklvision.records import find_places
-from mklvision.views.extraction import Described
+from mklvision.remote import shown
+from mklvision.views.described import Described
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +31,7 @@ class Skipped:
 
     @classmethod
     def of(cls, result: Described) -> "Skipped":
-        return cls(str(result.picture), str(result.error))
+        return cls(shown(result.picture), str(result.error))
 
     def announce(self) -> None:
         logger.warning(f"Skipped {self.path}: {self.reason}")
@@ -43,18 +46,11 @@ class Collection:
     @classmethod
     def of(cls, dataset: Dataset, cache: Cache, progress: Progress) -> "Collection":
         """Identify the pictures and merge copies, so that none can straddle a fold."""
-
-        def look(path: Path) -> Described:
-            try:
-                return Described(path, identify(path, cache))
-            except UnreadablePicture as error:
-                return Described(path, error=str(error))
-
         if not (paths := [Path(picture) for picture in dataset.pictures]):
             raise MklvisionError(
                 "The data holds no label by a person. A model's tags count once they are confirmed."
             )
-        seen = list(progress(thread_map(look, paths), "Reading pictures", len(paths)))
+        seen = list(progress(Job(_identify_all).over(paths, cache), "Reading pictures", len(paths)))
         readable = cls(dataset, [], []).without_unreadable(seen)
         copies: dict[str, list[int]] = {}
         for row, digest in enumerate(readable.digests):
@@ -89,6 +85,17 @@ class Collection:
         for skipped in failed:
             skipped.announce()
         return Collection(self.dataset.take(rows), digests, self.skipped + failed)
+
+
+def _identify_all(pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
+    def look(picture: Picture) -> Described:
+        try:
+            digest, _, signature = look_up(picture, cache)
+        except UnreadablePicture as error:
+            return Described(picture, error=str(error))
+        return Described(picture, digest, signature=signature)
+
+    return thread_map(look, pictures)
 
 
 def find_examples(digests: Iterable[str], cache: Cache) -> dict[str, Path]:

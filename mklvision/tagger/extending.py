@@ -16,7 +16,8 @@ from mklvision.progress import Progress
 from mklvision.tagger.collection import Collection, find_examples
 from mklvision.tagger.model import Model
 from mklvision.tagger.preparation import Prepared, prepare
-from mklvision.views.extraction import Described, Extractor, Sources
+from mklvision.views.described import Described
+from mklvision.views.extraction import Extractor, Sources
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,12 @@ Each picture is compared with a few thousand landmarks, which all views and tags
 are then dropped, so memory grows only with the features.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +18,17 @@ from mklkernels import Features
 from mklkernels.arrays import Floats
 from mklkernels.functions.nystroem import nystroem_map
 from mklkernels.parallel import on_all_cores
+from mklkernels.workers import current_workers, spread
+from mklvision.cache import Cache, cache_folder, key_of
+from mklvision.images import Picture
+from mklvision.jobs import Job, checksum
 from mklvision.progress import Progress
 from mklvision.tagger.collection import column
 from mklvision.tagger.duplicates import Fingerprints
 from mklvision.tagger.kernels import ViewKernel
-from mklvision.views.extraction import Described
+from mklvision.views.described import Described
 
-_BATCH = 512
+_TILE = 256
 
 
 class LandmarkMap:
@@ -32,7 +39,7 @@ class LandmarkMap:
         self._kernels = kernels
         self._landmarks = {name: view.rows(views[name]) for name, view in kernels.items()}
         self._maps = dict(
-            zip(kernels, on_all_cores(lambda K: nystroem_map(K, rank), Ks), strict=True)
+            zip(kernels, spread(lambda m: nystroem_map(Ks[m], rank), range(len(Ks))), strict=True)
         )
         self.widths = [P.shape[1] for P in self._maps.values()]
         self._starts = dict(zip(kernels, np.cumsum([0, *self.widths]).tolist(), strict=False))
@@ -47,33 +54,39 @@ class LandmarkMap:
         )
 
     def features(
-        self,
-        describe: Callable[[Path], Described],
-        paths: list[Path],
-        fingerprints: Fingerprints,
+        self, describing: Job, paths: list[Path], fingerprints: Fingerprints, cache: Cache,
         progress: Progress,
-    ) -> tuple[Features, Floats, list[Described]]:
+    ) -> tuple[Features, Floats, list[Described]]:  # fmt: skip
         """Return the readable pictures' features and fingerprints, and each bare result."""
-        X = np.empty((len(paths), sum(self.widths)), np.float32)
-        described = iter(progress(on_all_cores(describe, paths), "Mapping pictures", len(paths)))
-        results: list[Described] = []
+        key = key_of(describing.key, [checksum(P) for P in self._maps.values()])
+        job = Job(partial(self._run, describing.run, fingerprints), key, describing.config)
+        X = _matrix(len(paths), sum(self.widths))
+        prints, results = list[Floats](), list[Described]()
+        for result in progress(job.over(paths, cache), "Mapping pictures", len(paths)):
+            if result.error is None:
+                X[len(prints)] = result.views["features"]
+                prints.append(result.views["fingerprint"])
+            results.append(replace(result, views={}))
+        return Features.from_matrix(X[: len(prints)], self.widths), np.array(prints), results
 
-        def batches() -> Iterator[tuple[int, list[Described]]]:
-            filled = 0
-            while batch := list(islice(described, _BATCH)):
-                results.extend(replace(result, views={}) for result in batch)
-                if readable := [result for result in batch if result.error is None]:
-                    yield filled, readable
-                    filled += len(readable)
+    def _run(
+        self, describe: Callable[[Iterable[Picture], Cache], Iterator[Described]],
+        fingerprints: Fingerprints, pictures: Iterable[Picture], cache: Cache,
+    ) -> Iterator[Described]:  # fmt: skip
+        def tile(some: list[Picture]) -> list[Described]:
+            batch = list(describe(some, cache))
+            if readable := [i for i, result in enumerate(batch) if result.error is None]:
+                views = {name: column(batch, name) for name in self._kernels}
+                for i, x, mark in zip(
+                    readable, self.map(views), fingerprints.of(views), strict=True
+                ):
+                    batch[i] = replace(batch[i], views={"features": x, "fingerprint": mark})
+            return batch
 
-        def fill(task: tuple[int, list[Described]]) -> Floats:
-            first, batch = task
-            views = {name: column(batch, name) for name in self._kernels}
-            X[first : first + len(batch)] = self.map(views)
-            return fingerprints.of(views)
-
-        prints = np.concatenate(list(on_all_cores(fill, batches())))
-        return Features.from_matrix(X[: len(prints)], self.widths), prints, results
+        pictures = iter(pictures)
+        return chain.from_iterable(
+            on_all_cores(tile, iter(lambda: list(islice(pictures, _TILE)), []))
+        )
 
     def coefficients(self, features: Features, beta: Floats) -> Floats:
         """Return factors on the landmarks that score as β does: (n_views, n_tags, n_landmarks)."""
@@ -83,3 +96,15 @@ class LandmarkMap:
 
     def _columns(self, name: str) -> slice:
         return slice(self._starts[name], self._starts[name] + self._maps[name].shape[1])
+
+
+def _matrix(rows: int, columns: int) -> Floats:
+    """Return room for features: on the disk, if they are going to be dealt out to workers."""
+    workers, size = current_workers(), 4 * rows * columns
+    if workers is None or not workers.outgrown_by(size):
+        return np.empty((rows, columns), np.float32)
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=cache_folder()) as file:
+        if hasattr(os, "posix_fallocate"):  # or a full disk would crash the process later
+            os.posix_fallocate(file.fileno(), 0, size)
+        return np.asarray(np.memmap(file, np.float32, "w+", shape=(rows, columns)))

@@ -10,15 +10,14 @@ import numpy as np
 
 from mklkernels import Features
 from mklkernels.arrays import Bools, Floats, Ints
-from mklkernels.parallel import on_all_cores
-from mklkernels.solvers import Solution
+from mklkernels.solvers.placing import placed
 from mklvision.config import TrainingSettings
 from mklvision.datasets import NO, UNKNOWN, YES
 from mklvision.datasets.dataset import Labels
 from mklvision.progress import Progress, silent
 from mklvision.tagger.calibration import calibrate, sigmoid
 from mklvision.tagger.exclusion import doubtful, find_exclusive
-from mklvision.tagger.problem import FINAL_TOL, Problem, Setting
+from mklvision.tagger.problem import Problem, Setting
 
 _CHOOSING_SAMPLE = 3000  # pictures that settings are chosen on, when there are too many for kernels
 _ENOUGH_TO_CHOOSE = 20  # examples of the median tag
@@ -56,7 +55,7 @@ def learn(
 
     Each tag needs at least two of yes and two of no. Also returns β, shape (n_tags, n).
     """
-    problem = sample = Problem.of(Ks, labels, settings, presumed, groups)
+    problem = sample = Problem.of(placed(Ks), labels, settings, presumed, groups)
     if isinstance(Ks, Features) and len(labels) > _CHOOSING_SAMPLE:
         rows = balanced_sample(labels, _CHOOSING_SAMPLE, settings.seed)
         some = np.ix_(rows, np.flatnonzero(_rarer(labels[rows]) >= 2))
@@ -82,22 +81,18 @@ def learn(
         if (better := calibrate(scores, labels, open_cases)).loss < calibration.loss:
             problem, held_out, calibration = searching, scores, better
 
-    def fit(tag: int) -> Solution:
-        return problem.solve(tag, [setting], FINAL_TOL)[0]
-
-    columns = range(labels.shape[1])
-    solutions = list(progress(on_all_cores(fit, columns), "Learning tags", len(columns)))
+    weights, bias, coef = problem.fit(setting, progress)
     learned = Learned(
         setting,
         cross_validated=chosen,
-        weights=np.array([s.weights for s in solutions]).T,
-        bias=np.array([s.bias for s in solutions]),
+        weights=weights.T,
+        bias=bias,
         sigmoids=calibration.sigmoids,
         held_out=held_out.astype(np.float32),
         coverage=calibration.coverage,
         exclusive=exclusive,
     )
-    return learned, np.array([s.coef for s in solutions])
+    return learned, coef
 
 
 def _choose(

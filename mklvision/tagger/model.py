@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints
 from mklkernels.functions.euclidean import FEW_ROWS, products
+from mklkernels.parallel import one_blas_thread
 from mklvision.cache import key_of
 from mklvision.config import Config
 from mklvision.datasets.dataset import NO, UNKNOWN, YES, Labels
@@ -110,7 +111,8 @@ class Model:
         if name in self.planes:
             return products(self.planes[name], rows).T
         if name not in self._support_rows:
-            self._support_rows[name] = view.rows(self.support_rows[name])
+            with one_blas_thread():  # the number of threads would show in the last bits
+                self._support_rows[name] = view.rows(self.support_rows[name])
         return view.kernel(self._support_rows[name], rows).T
 
     def probabilities(self, scores: Floats) -> Floats:
@@ -168,6 +170,9 @@ class Model:
         parts = self.coef, self.learned.weights, self.learned.bias, self.nearness.floors
         digest = hashlib.sha256(b"".join(np.ascontiguousarray(part).tobytes() for part in parts))
         return key_of(digest.hexdigest(), float(self.nearness.familiar), self.tags)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # nothing cached
 
     @cached_property
     def _lineage(self) -> list[tuple[int, int]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mklkernels import Features
 from mklkernels.arrays import Floats, Ints
-from mklkernels.parallel import on_all_cores
+from mklkernels.workers import spread
 from mklvision.cache import Cache
 from mklvision.config import Config
 from mklvision.datasets import NO, YES, Dataset
@@ -21,7 +21,8 @@ from mklvision.tagger.kernels import ViewKernel
 from mklvision.tagger.landmarks import LandmarkMap
 from mklvision.tagger.learning import balanced_sample
 from mklvision.tagger.one_tag import for_one_tag
-from mklvision.views.extraction import Described, Extractor, Sources
+from mklvision.views.described import Described
+from mklvision.views.extraction import Describing, Sources
 from mklvision.views.network.hub import pinned
 from mklvision.views.sampling import find_vocabularies
 from mklvision.views.vocabulary import Vocabulary
@@ -30,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 _UNTAGGED, _UNTAGGED_SHARE = 3000, 3  # at most this many, or this many for each tagged picture
 
-Describe = Callable[[Path], Described]
+Describe = Callable[[list[Path]], list[Described]]
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,11 @@ class Basis:
         views = {name: column(described, name) for name in config.views}
         described.clear()  # the kernels need the memory
         Ks, kernels = np.empty((len(views), len(digests), len(digests)), np.float32), {}
+        fitted = spread(
+            lambda name: ViewKernel.fit(config.views[name], views[name], centred), views, map
+        )
         for m, name in enumerate(progress(views, "Computing kernels", len(Ks))):
-            kernels[name], Ks[m] = ViewKernel.fit(config.views[name], views[name], centred)
+            kernels[name], Ks[m] = next(fitted)
         return cls(digests, views, kernels, Ks)
 
 
@@ -103,14 +107,14 @@ def prepare(
         pictures = dict(zip(collection.digests, collection.paths, strict=True))
         vocabularies = find_vocabularies(sources, pictures, progress)
     vocabularies = {name: vocabularies[name] for name in config.used_vocabularies}
-    extractor = Extractor(sources, vocabularies, config.views)
+    job = Describing.of(sources, vocabularies, known)
 
-    def describe(path: Path) -> Described:
-        return (known or {}).get(path) or extractor.describe(path)
+    def describe(paths: list[Path]) -> list[Described]:
+        return list(progress(job.over(paths, cache), "Describing pictures", len(paths)))
 
     Ks: Floats | Features
     if exact or examples_only or len(collection.digests) <= most_for_exact_kernels(config):
-        described = _describe_all(describe, collection.paths, progress)
+        described = describe(collection.paths)
         collection = collection.without_unreadable(described)
         basis = Basis.of(described, config, not examples_only, progress)
         Ks, landmark_map = basis.Ks, None
@@ -119,7 +123,7 @@ def prepare(
         basis = _landmarks(collection, describe, config, progress)
         landmark_map = LandmarkMap(basis.kernels, basis.views, basis.Ks, config.training.rank)
         Ks, fingerprints, results = landmark_map.features(
-            describe, collection.paths, Fingerprints(config, basis.views), progress
+            job, collection.paths, Fingerprints(config, basis.views), cache, progress
         )
         collection = collection.without_unreadable(results)
 
@@ -143,10 +147,6 @@ def has_examples_only(dataset: Dataset) -> bool:
     return bool(dataset.tags) and bool((dataset.human_labels == YES).all())
 
 
-def _describe_all(describe: Describe, paths: list[Path], progress: Progress) -> list[Described]:
-    return list(progress(on_all_cores(describe, paths), "Describing pictures", len(paths)))
-
-
 def _landmarks(
     collection: Collection, describe: Describe, config: Config, progress: Progress
 ) -> Basis:
@@ -156,7 +156,7 @@ def _landmarks(
         f"Exact kernels for {len(paths)} pictures would take more than training.memory. "
         f"Learning in linear time instead, from {len(rows)} landmarks."
     )
-    described = _describe_all(describe, [paths[i] for i in rows], progress)
+    described = describe([paths[i] for i in rows])
     if all(result.error for result in described):
         collection.without_unreadable(described)  # raises
     return Basis.of(described, config, True, progress)

@@ -3,8 +3,9 @@
 The loss is the squared hinge, which ranks a tag's hardest examples better than the hinge does.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple, Self
 
@@ -15,10 +16,13 @@ from mklkernels.arrays import Bools, Floats, Ints
 from mklkernels.folds import assign_folds
 from mklkernels.losses import SquaredHinge
 from mklkernels.norms import Lp
-from mklkernels.parallel import on_all_cores
+from mklkernels.parallel import Item
 from mklkernels.solvers import Solution, solve_in_turn
+from mklkernels.solvers.placing import solve_each
+from mklvision.cache import key_of
 from mklvision.config import TrainingSettings
 from mklvision.datasets.dataset import UNKNOWN, YES, Labels
+from mklvision.jobs import Arrays, checksum, resumably
 from mklvision.progress import Progress
 
 SEARCH_TOL, FINAL_TOL = 1e-2, 1e-3
@@ -99,15 +103,41 @@ class Problem:
         path = sorted(settings, key=lambda s: (-s.p, s.C, s.trust))  # each warms up the next
         scores: dict[Setting, Floats] = {s: np.zeros(self.labels.shape) for s in settings}
 
-        def fill(task: tuple[int, int]) -> None:
+        def score(task: tuple[int, int]) -> Arrays:
             tag, fold = task
             out = self.folds[:, tag] == fold
-            for setting, solution in zip(
-                path, self.solve(tag, path, SEARCH_TOL, fold), strict=True
-            ):
-                scores[setting][out, tag] = solution.scores[out]
+            return {"scores": [s.scores[out] for s in self.solve(tag, path, SEARCH_TOL, fold)]}
 
         tasks = self.tasks
-        for _ in progress(on_all_cores(fill, tasks), description, len(tasks)):
-            pass
+        results = progress(self._each(score, tasks, path), description, len(tasks))
+        for (tag, fold), result in zip(tasks, results, strict=True):
+            for setting, values in zip(path, result["scores"], strict=True):
+                scores[setting][self.folds[:, tag] == fold, tag] = values
         return scores
+
+    def fit(self, setting: Setting, progress: Progress) -> tuple[Floats, Floats, Floats]:
+        """Return every tag's weights, bias and β, with the tag as their first axis."""
+
+        def solve(tag: int) -> Arrays:
+            solution = self.solve(tag, [setting], FINAL_TOL)[0]
+            return {"weights": solution.weights, "bias": [solution.bias], "coef": solution.coef}
+
+        tags = range(self.labels.shape[1])
+        results = list(progress(self._each(solve, tags, [setting]), "Learning tags", len(tags)))
+        weights, bias, coef = (
+            np.array([r[k] for r in results]) for k in ("weights", "bias", "coef")
+        )
+        return weights, bias[:, 0], coef
+
+    def _each(
+        self, solve: Callable[[Item], Arrays], tasks: Sequence[Item], settings: list[Setting]
+    ) -> Iterator[Arrays]:
+        return resumably(
+            lambda: key_of(self._content, settings), partial(solve_each, self.Ks, solve), tasks
+        )
+
+    @cached_property
+    def _content(self) -> list[str]:
+        Ks = self.Ks.dense if isinstance(self.Ks, Features) else self.Ks
+        arrays = Ks, self.labels, self.presumed, self.folds, self.hidden, self.doubtful
+        return [checksum(array) for array in arrays if array is not None]

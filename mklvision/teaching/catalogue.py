@@ -19,7 +19,8 @@ from mklvision.images import Picture, thumbnail
 from mklvision.label_store import LabelStore
 from mklvision.progress import silent
 from mklvision.teaching.space import Space
-from mklvision.views.extraction import Described, Extractor, Sources
+from mklvision.views.described import Described
+from mklvision.views.extraction import Extractor, Sources
 from mklvision.views.network.hub import pinned
 from mklvision.views.sampling import find_vocabularies, sample_size, stored_vocabularies
 from mklvision.views.vocabulary import Vocabulary

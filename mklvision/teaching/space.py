@@ -12,7 +12,7 @@ from mklvision.progress import silent
 from mklvision.tagger.collection import column
 from mklvision.tagger.landmarks import LandmarkMap
 from mklvision.tagger.preparation import Basis
-from mklvision.views.extraction import Described
+from mklvision.views.described import Described
 from mklvision.views.vocabulary import unit_rows
 
 RANK = 128

@@ -1,35 +1,27 @@
 """From pictures to views, through the cache."""
 
 import pkgutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel
 
 from mklkernels.arrays import Floats
+from mklkernels.parallel import on_all_cores
 from mklvision.cache import Cache, key_of
 from mklvision.config import Config, ViewSettings
 from mklvision.errors import UnreadablePicture
 from mklvision.identity import look_up
 from mklvision.images import DECODER_VERSION, Picture, Pixels, read_pixels
+from mklvision.jobs import Arrays, Job
 from mklvision.views import POOLINGS, SOURCES, VIEWS_VERSION
+from mklvision.views.described import Described
 from mklvision.views.features import Features, as_one_feature
 from mklvision.views.tiles import over_tiles
 from mklvision.views.vocabulary import Encoding, Vocabulary
-
-
-@dataclass(frozen=True)
-class Described:
-    """A picture's hash and its views as float16, or why it could not be read."""
-
-    picture: Picture
-    digest: str = ""
-    views: dict[str, Floats] = field(default_factory=dict)
-    error: str | None = None
-    signature: tuple[int, int, int] = (0, 0, 0)
-    """The file's size and times when it was read."""
 
 
 class Sources:
@@ -93,6 +85,7 @@ class Extractor:
         self._sources, self._vocabularies = sources, vocabularies
         self._views = {name: sources.config.views[name] for name in names}
         self._keys = {name: self._key(view) for name, view in self._views.items()}
+        self.key = key_of(self._keys)
 
     def describe(self, picture: Picture, hold: bool = False) -> Described:
         """With `hold`, the network's tokens wait in the cache for views that come later."""
@@ -102,15 +95,16 @@ class Extractor:
             if missing := [name for name in self._views if name not in views]:
                 sources = {self._views[name].source for name in missing}
                 pooled = self.pool(self._sources.features(kept, digest, sources, hold), missing, {})
-                self._sources.cache.put(
-                    {self._place(digest, n): v.tobytes() for n, v in pooled.items()}
-                )
+                self._sources.cache.put(self.entries(digest, pooled))
                 if not hold:
                     self._sources.release(digest)
                 views |= pooled
         except UnreadablePicture as error:
             return Described(picture, error=str(error))
         return Described(picture, digest, views, signature=signature)
+
+    def entries(self, digest: str, views: Mapping[str, Floats]) -> dict[str, bytes]:
+        return {self._place(digest, name): view.tobytes() for name, view in views.items()}
 
     def cached(self, digest: str) -> dict[str, Floats]:
         """Return those of a picture's views that the cache has."""
@@ -143,3 +137,38 @@ class Extractor:
             # Kernels compare views at unit length or sum, so the scale is free to suit float16.
             pooled[name] = (values / (np.abs(values).max() or 1)).astype(np.float16)
         return pooled
+
+
+@dataclass(frozen=True)
+class Describing(Job):
+    """The job that gives all views. They are kept where a run on one machine finds them too."""
+
+    extractor: Extractor = field(kw_only=True)
+    """With the driver's cache, so it is not sent."""
+
+    @classmethod
+    def of(
+        cls, sources: Sources, vocabularies: Mapping[str, Vocabulary],
+        known: Mapping[Path, Described] | None = None,
+    ) -> "Describing":  # fmt: skip
+        """The views of the `known` pictures are taken as given."""
+        config, given = sources.config, known or {}
+
+        def run(pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
+            extractor = Extractor(Sources(config, cache), vocabularies, config.views)
+
+            def describe(picture: Picture) -> Described:
+                found = given.get(picture) if isinstance(picture, Path) else None
+                return found or extractor.describe(picture)
+
+            return on_all_cores(describe, pictures)
+
+        extractor = Extractor(sources, vocabularies, config.views)
+        return cls(run, extractor.key, config, extractor=extractor)
+
+    def entries(self, result: Described) -> dict[str, bytes]:
+        return self.extractor.entries(result.digest, result.views)
+
+    def recall(self, digest: str, cache: Cache) -> Arrays | None:
+        views = self.extractor.cached(digest)
+        return views if self.config and len(views) == len(self.config.views) else None

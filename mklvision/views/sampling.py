@@ -1,17 +1,20 @@
 """Finding vocabularies for a collection: stored ones if they still suit it, else new ones."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 import safetensors.numpy
 
 from mklkernels.arrays import Floats
 from mklkernels.parallel import on_all_cores
-from mklvision.cache import key_of
+from mklvision.cache import Cache, key_of
 from mklvision.config import Config, VocabularySettings
 from mklvision.errors import MklvisionError, UnreadablePicture
+from mklvision.identity import look_up
 from mklvision.images import Picture
+from mklvision.jobs import Job
 from mklvision.progress import Progress
+from mklvision.views.described import Described
 from mklvision.views.extraction import Sources
 from mklvision.views.recurring import fit_recurring, rarest
 from mklvision.views.vocabulary import Vocabulary
@@ -30,9 +33,7 @@ def find_vocabularies(
     needed = sources.config.used_vocabularies
     vocabularies = stored_vocabularies(sources, pictures)
     if missing := {name: needed[name] for name in needed if name not in vocabularies}:
-        sample = sorted(pictures)[
-            : sample_size(sources.config)
-        ]  # hashes are as good as a random draw
+        sample = sorted(pictures)[: sample_size(sources.config)]  # as good as a random draw
         kinds = {(settings.source, settings.rare) for settings in missing.values()}
         descriptors = _draw(
             sources, {digest: pictures[digest] for digest in sample}, kinds, progress
@@ -90,19 +91,28 @@ def _draw(
     sources: Sources, sample: dict[str, Picture], kinds: set[_Kind], progress: Progress
 ) -> dict[_Kind, list[Floats]]:
     """Return an equal share of each picture's descriptors, for each kind."""
-    share = _SAMPLE_DESCRIPTORS // len(sample)
+    share, config = _SAMPLE_DESCRIPTORS // len(sample), sources.config
 
-    def draw(digest: str) -> dict[_Kind, Floats]:
-        try:
-            features = sources.features(sample[digest], digest, {s for s, _ in kinds}, hold=True)
-        except UnreadablePicture:
-            return {}  # it is listed when its views are asked for
-        return {(s, rare): _pick(features[s].descriptors, rare, share) for s, rare in kinds}
+    def run(pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
+        own = Sources(config, cache)
 
-    drawn = [d for d in progress(on_all_cores(draw, sample), "Sampling pictures", len(sample)) if d]
+        def draw(picture: Picture) -> Described:
+            try:
+                digest, kept, signature = look_up(picture, cache)
+                features = own.features(kept, digest, {s for s, _ in kinds}, hold=True)
+            except UnreadablePicture as error:  # it is listed when its views are asked for
+                return Described(picture, error=str(error))
+            drawn = {str(k): _pick(features[k[0]].descriptors, k[1], share) for k in kinds}
+            return Described(picture, digest, drawn, signature=signature)
+
+        return on_all_cores(draw, pictures)
+
+    key = key_of(share, [(sources.key(source), rare) for source, rare in sorted(kinds)])
+    results = Job(run, key, config).over(sample.values(), sources.cache)
+    drawn = [r.views for r in progress(results, "Sampling pictures", len(sample)) if r.views]
     if not drawn:
         raise MklvisionError("None of the pictures can be read. Check that they open in a viewer.")
-    return {kind: [d[kind] for d in drawn] for kind in kinds}
+    return {kind: [views[str(kind)] for views in drawn] for kind in kinds}
 
 
 def _pick(descriptors: Floats, rare: float, count: int) -> Floats:

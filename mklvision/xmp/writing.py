@@ -16,6 +16,7 @@ from mklvision.folders import stem
 from mklvision.hierarchy import ancestors, tidy
 from mklvision.raw import is_raw
 from mklvision.records import RecordsUnavailable, keep_verdicts, open_records
+from mklvision.remote import is_remote
 from mklvision.tagger.annotation import Annotation
 from mklvision.xmp.exiftool import ArgumentFile
 from mklvision.xmp.keywords import (
@@ -78,6 +79,8 @@ class SidecarWriter:
         """Write as the annotations pass. They go on without the tags that an owner has removed."""
         with open_records(writing=True) as records:
             for annotation in annotations:
+                if is_remote(annotation.path):
+                    raise MklvisionError("Sidecars are not written into a store. Leave out --xmp.")
                 if annotation.path is not None and annotation.error is None:
                     try:
                         annotation = self._write(

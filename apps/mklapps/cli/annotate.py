@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from mklapps.cli.options import Model, Pictures, Precision, Recall, shares
+from mklapps.cli.options import Model, Pictures, Precision, Ray, Recall, shares
 from mklapps.cli.terminal import say, show_progress
 from mklapps.cli.undo import report_sidecars
 
@@ -16,7 +16,9 @@ def annotate(
     pictures: Pictures,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", help="A .csv or .jsonl file.", show_default="CSV on stdout"),
+        Option(
+            "--output", "-o", help="A .csv, .jsonl or .parquet file.", show_default="CSV on stdout"
+        ),
     ] = None,
     with_no: Annotated[bool, Option("--all", help="Also write the tags that got a no.")] = False,
     per_picture: Annotated[
@@ -29,6 +31,7 @@ def annotate(
     ] = None,
     precision: Precision = None,
     recall: Recall = None,
+    ray: Ray = None,
 ) -> None:
     """Tag pictures."""
     from mklvision import Tagger, write_annotations
@@ -38,7 +41,7 @@ def annotate(
 
     tagger, tally = Tagger.load(model).aiming_at(shares(precision), shares(recall)), Tally()
     total = count_pictures(pictures)
-    annotations = tagger.stream(pictures)
+    annotations = tagger.stream(pictures, ray)
     if sidecars := SidecarWriter(xmp_for) if xmp or xmp_for else None:
         annotations = sidecars.passing(annotations)
     annotations = tally.count(annotations)

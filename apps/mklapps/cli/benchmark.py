@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from mklapps.cli.options import Config, Json
+from mklapps.cli.options import Config, Json, Ray
 from mklapps.cli.terminal import say, show_progress
 from mklvision import MklvisionError
 from mklvision.files import check_writable
@@ -30,9 +30,11 @@ def voc(
         Path | None, Option(help="A .npz file for the kernels, labels and scores.")
     ] = None,
     as_json: Json = False,
+    ray: Ray = None,
 ) -> None:
     """Score single views, their average, MKL and scikit-learn's baselines on PASCAL VOC."""
     from mklapps.cli.tables import print_benchmark
+    from mklvision import on_ray
     from mklvision.evaluation.plots import check_plot_file, plot_benchmark
     from mklvision.evaluation.voc_benchmark import run_benchmark
 
@@ -40,9 +42,10 @@ def voc(
     if export is not None:
         check_writable(export)
     powers = [_power(text) for given in p or [] for text in given.split(",")]
-    results = run_benchmark(
-        root, config or "default", train_split, test_split, powers, seed, export, show_progress
-    )
+    with on_ray(ray):
+        results = run_benchmark(
+            root, config or "default", train_split, test_split, powers, seed, export, show_progress
+        )
     if as_json:
         print(
             json.dumps(

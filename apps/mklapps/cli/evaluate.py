@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from mklapps.cli.options import Data, Json, Model, Precision, Recall, reads_labels, shares
+from mklapps.cli.options import Data, Json, Model, Precision, Ray, Recall, reads_labels, shares
 from mklapps.cli.terminal import say, show_progress
 
 
@@ -21,6 +21,7 @@ def evaluate(
     ] = None,
     precision: Precision = None,
     recall: Recall = None,
+    ray: Ray = None,
     **reading: Any,
 ) -> None:
     """Measure a model on labelled pictures that it was not trained on."""
@@ -28,7 +29,7 @@ def evaluate(
     from mklvision import Tagger
 
     tagger = Tagger.load(model).aiming_at(shares(precision), shares(recall))
-    evaluation = tagger.evaluate(data, report=report, progress=show_progress, **reading)
+    evaluation = tagger.evaluate(data, report=report, progress=show_progress, ray=ray, **reading)
     if as_json:
         print(json.dumps(asdict(evaluation), indent=2))
     else:

@@ -33,6 +33,7 @@ Recall = Annotated[
     list[str] | None,
     Option(metavar="[TAG=]SHARE", help="How much yes and review must find.", show_default="0.95"),
 ]
+Ray = Annotated[str | None, Option(metavar="local|ADDRESS", help="Do the work on a Ray cluster.")]
 Token = Annotated[
     str | None, Option(envvar="MKLVISION_TOKEN", help="What the server's clients must send.")
 ]

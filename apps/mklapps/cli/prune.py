@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from mklapps.cli.options import Data, Json, Model, ModelOutput, reads_labels
+from mklapps.cli.options import Data, Json, Model, ModelOutput, Ray, reads_labels
 from mklapps.cli.terminal import say, show_progress
 
 
@@ -22,6 +22,7 @@ def prune(
         bool, Option("--upward", help="Add views to none, instead of removing them.")
     ] = False,
     as_json: Json = False,
+    ray: Ray = None,
     **reading: Any,
 ) -> None:
     """Leave out the views that cost more than they give, and train again on DATA."""
@@ -31,7 +32,7 @@ def prune(
 
     check_model_path(output)
     tagger, pruning = Tagger.load(model).prune(
-        data, tolerance=tolerance, upward=upward, progress=show_progress, **reading
+        data, tolerance=tolerance, upward=upward, progress=show_progress, ray=ray, **reading
     )
     tagger.save(output)
     if as_json:

@@ -5,7 +5,16 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from mklapps.cli.options import Config, Data, ModelOutput, Precision, Recall, reads_labels, shares
+from mklapps.cli.options import (
+    Config,
+    Data,
+    ModelOutput,
+    Precision,
+    Ray,
+    Recall,
+    reads_labels,
+    shares,
+)
 from mklapps.cli.terminal import say, show_progress
 
 
@@ -19,6 +28,7 @@ def train(
     ] = None,
     precision: Precision = None,
     recall: Recall = None,
+    ray: Ray = None,
     **reading: Any,
 ) -> None:
     """Learn tags from example pictures."""
@@ -32,9 +42,12 @@ def train(
     settings = old.model.config if old and not config else load_config(config or "default")
     settings = with_goals(settings, shares(precision), shares(recall))
     if old is None:
-        tagger, before = Tagger.train(data, settings, progress=show_progress, **reading), None
+        tagger, before = (
+            Tagger.train(data, settings, progress=show_progress, ray=ray, **reading),
+            None,
+        )
     else:
-        tagger, before = old.retrain(data, settings, progress=show_progress, **reading)
+        tagger, before = old.retrain(data, settings, progress=show_progress, ray=ray, **reading)
     tagger.save(output)
     print_training(tagger)
     if before is not None:

@@ -15,6 +15,7 @@ from mklkernels.solvers import Kernels
 from mklkernels.solvers.checks import as_kernels
 from mklkernels.solvers.features import Features
 from mklkernels.solvers.on_demand import KernelRows
+from mklkernels.workers import spread
 
 DEFAULT_KERNELS = (("rbf", "rbf", None), ("linear", "linear", None))
 
@@ -61,7 +62,10 @@ class Bank:
             return self._fit_whole(normalize, dtype)
 
         self._landmarks = np.sort(rng.permutation(n)[:n_landmarks])
-        self._fit_each(lambda kernel, rows: kernel.fit_sample(rows, self._landmarks, normalize))
+        for e, (name, kernel, columns) in enumerate(self._entries):
+            with _blaming(name):
+                fitted = kernel.fit_sample(self._rows[e], self._landmarks, normalize)
+            self._entries[e] = name, fitted, columns
         exact = all(kernel.has_features for _, kernel, _ in self._entries)
         explicit = linear or (exact and not self._one_class)
         for e, (name, kernel, _) in enumerate(self._entries):
@@ -102,24 +106,21 @@ class Bank:
         size = _ENTRIES // (len(self.names) * len(others[0])) + 1
         return (self._between(part, others) for part in _in_parts(rows, size))
 
-    def _fit_each(self, fit: Callable[[Any, Any], Any]) -> None:
-        for e, (name, kernel, columns) in enumerate(self._entries):
-            with _blaming(name):
-                self._entries[e] = name, fit(kernel, self._rows[e]), columns
-
     def _fit_whole(self, normalize: bool, dtype: type) -> Floats:
         n, filled = len(self._rows[0]), 0
         Ks: Floats = np.empty((len(self.names), n, n), dtype)
 
-        def fit(kernel: Any, rows: Any) -> Any:
-            nonlocal filled
-            fitted, K = kernel.fit(rows, normalize)
-            K = K.reshape(-1, n, n)
+        entries, rows = list(self._entries), self._rows
+
+        def fit(e: int) -> tuple[Any, Floats]:
+            with _blaming(entries[e][0]):
+                fitted, K = entries[e][1].fit(rows[e], normalize)
+            return fitted, K.reshape(-1, n, n)
+
+        for e, (fitted, K) in enumerate(spread(fit, range(len(entries)), map)):
+            self._entries[e] = entries[e][0], fitted, entries[e][2]
             Ks[filled : filled + len(K)] = K
             filled += len(K)
-            return fitted
-
-        self._fit_each(fit)
         return as_kernels(Ks, names=self.names)
 
     def _encode(self, X: Any) -> list[Any]:

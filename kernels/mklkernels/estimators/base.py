@@ -17,6 +17,7 @@ from mklkernels.solvers import Kernels, Solution, solve_path
 from mklkernels.solvers.checks import as_sample_weights, check_positive
 from mklkernels.solvers.features import Features
 from mklkernels.solvers.on_demand import KernelRows
+from mklkernels.solvers.placing import placed
 
 Setting = tuple[float | Norm, float]
 
@@ -97,7 +98,7 @@ class BaseMKL(BaseEstimator):  # type: ignore[misc]
                 _safe_indexing(X, kept), self.normalize, self.solver == "linear", self.memory,
                 self.n_landmarks, dtype, check_random_state(self.random_state),
             )  # fmt: skip
-        self.kernel_names_ = self._bank.names
+        Ks, self.kernel_names_ = placed(Ks), self._bank.names
         self.storage_ = {Features: "features", KernelRows: "rows"}.get(type(Ks), "matrices")
 
         solutions = self._solve(Ks, targets, merged, settings, self.tol)

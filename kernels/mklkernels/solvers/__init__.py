@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from mklkernels.losses import CLASSIFICATION, LOSSES
 from mklkernels.norms import Lp, Norm
-from mklkernels.parallel import count_threads, on_all_cores
+from mklkernels.parallel import count_threads
 from mklkernels.solvers.checks import (
     as_kernels,
     as_sample_weights,
@@ -28,6 +28,7 @@ from mklkernels.solvers.checks import (
 from mklkernels.solvers.features import Features
 from mklkernels.solvers.in_turn import Kernels, Solution, solve_in_turn
 from mklkernels.solvers.on_demand import KernelRows
+from mklkernels.solvers.placing import placed, solve_each
 
 __all__ = ["Kernels", "Solution", "solve", "solve_in_turn", "solve_path"]
 
@@ -87,6 +88,7 @@ def solve_path(
     weights = np.broadcast_to(weights, targets.shape) * (
         np.abs(targets) if loss in CLASSIFICATION else 1
     )
+    kernels = placed(kernels)
     threads = min(len(targets), count_threads(n_jobs))
     if isinstance(kernels, KernelRows):
         kernels = replace(kernels, memory=kernels.memory / threads)
@@ -101,7 +103,7 @@ def solve_path(
     if given.ndim == 1:
         return solve_tag(0)
     tags = range(len(targets))
-    by_tag = list(on_all_cores(solve_tag, tags, threads) if threads > 1 else map(solve_tag, tags))
+    by_tag = list(solve_each(kernels, solve_tag, tags, threads))
     return [
         Solution(
             *(np.array([getattr(s, field.name) for s in solutions]) for field in fields(Solution))

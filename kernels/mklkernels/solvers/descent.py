@@ -8,6 +8,7 @@ import numpy as np
 from mklkernels.arrays import Bools, Floats
 from mklkernels.losses import Loss
 from mklkernels.norms import Norm
+from mklkernels.solvers.linear import LinearMachine
 from mklkernels.solvers.machine import Fit, Machine
 
 _PATIENCE = 200  # rounds without a smaller gap
@@ -50,7 +51,7 @@ def descend(
                 "class. That happens to linear kernels on centred data; add an RBF kernel."
             )
         gap = relative_gap(fit, norm)
-        if gap > tol and inner_tol < 1e-6:
+        if gap > tol and inner_tol < 1e-6 and len(fit.beta):
             fit = min(fit, _stretched(fit, machine.loss, 1 + tol / 8), key=lambda f: f.primal)
             gap = relative_gap(fit, norm)
         if best is None or gap < best.gap:
@@ -69,6 +70,9 @@ def descend(
         if outer_gap > 0.3 * tol:
             theta = algorithm.propose(fit)
     assert best is not None
+    if isinstance(machine, LinearMachine) and not len(fit.beta):  # shards hold only the last state
+        beta, scores = machine.gather()
+        return Outcome(replace(fit, beta=beta, scores=scores), gap, n_iter)
     return replace(best, n_iter=n_iter)
 
 

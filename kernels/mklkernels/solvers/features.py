@@ -12,6 +12,7 @@ from mklkernels.arrays import Bools, Counts, Floats, Ints
 from mklkernels.compiled import compiled_sums
 from mklkernels.parallel import stop_if_abandoned
 from mklkernels.solvers.machine import WORK_PER_CALL
+from mklkernels.workers import Shard
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Features:
     owners: Ints
     """The kernel of each column; the idle one has n_kernels."""
     scales: Floats
+    shards: Sequence[Shard] = ()
+    """Workers that hold the rows too, and solve on them."""
 
     @classmethod
     def of(cls, blocks: Sequence[ArrayLike | Counts]) -> Self:
@@ -76,6 +79,10 @@ class Features:
     def row_length(self) -> int:
         return int(self.dense.shape[1] + self.counted.shape[1])
 
+    @property
+    def nbytes(self) -> int:
+        return self.dense.nbytes + self.counted.nbytes
+
     @cached_property
     def sizes(self) -> Floats:
         """About the mean of each kernel's diagonal."""
@@ -97,7 +104,7 @@ class Features:
         return self.sum_by_kernel(response**2) <= 1e-14 * self.sizes
 
     def take(self, rows: Ints) -> Self:
-        return replace(self, dense=self.dense[rows], counted=self.counted[rows])
+        return replace(self, dense=self.dense[rows], counted=self.counted[rows], shards=())
 
     def column_weights(self, theta: Floats) -> Floats:
         return np.asarray(np.append(theta * self.scales, 0)[self.owners])

@@ -21,6 +21,7 @@ from mklkernels.solvers.newton import Newton
 from mklkernels.solvers.on_demand import KernelRows, OnDemandMachine
 from mklkernels.solvers.reference import solve_primal
 from mklkernels.solvers.rows import RowMachine
+from mklkernels.workers import ShardLost
 
 Kernels = Floats | KernelRows | Features
 """Whole matrices of shape (n_kernels, n, n), rows on demand, or explicit features."""
@@ -31,6 +32,8 @@ ALGORITHMS: dict[str, Callable[[Any, Any], Algorithm]] = {
     "level": Level,
 }
 SOLVERS = ("auto", *ALGORITHMS, "cvxpy")
+
+_LOST_SHARDS = 50  # for one problem; a node takes all of its shards with it
 
 
 @dataclass(frozen=True)
@@ -62,18 +65,19 @@ def solve_in_turn(
     """Yield a solution for each problem. `Ks` must have been checked; `names` are for errors."""
     if solver not in SOLVERS:
         raise ValueError(f"There is no solver {solver!r}. Choose from {', '.join(SOLVERS)}.")
-    machine = _make_machine(Ks)
+    machine: Machine | None = None
     theta: Floats = np.ones(Ks.shape[0])
     for loss, norm in problems:
-        if solver == "cvxpy":
-            fit = solve_primal(_whole(Ks), loss, norm, regularise_bias=isinstance(Ks, Features))
-            outcome = Outcome(fit, relative_gap(fit, norm), 1)
-        else:
-            algorithm = ALGORITHMS[_choose(solver, machine, loss, norm)](machine, norm)
-            start = _warm_weights(machine, theta, norm)
-            size, last = float(start @ machine.sizes), float(theta @ machine.sizes)
-            machine.start(loss, last / size if size and not loss.total else 1.0)
-            outcome = descend(machine, norm, algorithm, start, tol, max_iter)
+        for tries_left in range(_LOST_SHARDS, -1, -1):
+            try:
+                machine = machine or _make_machine(Ks)
+                outcome = _solve(Ks, machine, loss, norm, theta, tol, solver, max_iter)
+                break
+            except ShardLost:
+                if not tries_left:
+                    raise
+                machine = None
+        assert machine is not None
         fit = outcome.fit
         for m in np.flatnonzero(fit.forms < -1e-4 * machine.sizes * (fit.beta @ fit.beta)).tolist():
             raise indefinite(repr(names[m]) if names else m)
@@ -83,6 +87,20 @@ def solve_in_turn(
         yield Solution(
             theta, fit.beta, fit.bias, outcome.gap, fit.primal, outcome.n_iter, fit.scores
         )
+
+
+def _solve(
+    Ks: Kernels, machine: Machine, loss: Loss, norm: Norm, theta: Floats, tol: float, solver: str,
+    max_iter: int,
+) -> Outcome:  # fmt: skip
+    if solver == "cvxpy":
+        fit = solve_primal(_whole(Ks), loss, norm, regularise_bias=isinstance(Ks, Features))
+        return Outcome(fit, relative_gap(fit, norm), 1)
+    algorithm = ALGORITHMS[_choose(solver, machine, loss, norm)](machine, norm)
+    start = _warm_weights(machine, theta, norm)
+    size, last = float(start @ machine.sizes), float(theta @ machine.sizes)
+    machine.start(loss, last / size if size and not loss.total else 1.0)
+    return descend(machine, norm, algorithm, start, tol, max_iter)
 
 
 def _make_machine(Ks: Kernels) -> Machine:

@@ -21,7 +21,7 @@ class Fit:
     """The machine's state for one θ. `primal` and `dual` bound the value of that fixed kernel."""
 
     theta: Floats
-    beta: Floats
+    beta: Floats  # empty, as are the scores, while they are on shards
     bias: float
     scores: Floats
     forms: Floats  # βᵀK_mβ
@@ -33,21 +33,16 @@ class Fit:
         return self.gain - float(self.theta @ self.forms) / 2
 
 
-class Machine(ABC):
-    """Holds β, and `images`: whatever linear function of β its scores are computed from."""
+class Coefficients(ABC):
+    """Holds β, and `images`: whatever linear function of β the scores are computed from."""
 
     loss: Loss
 
-    def __init__(self, n: int, images: Floats, sizes: Floats, constant: Bools) -> None:
+    def __init__(self, n: int, images: Floats) -> None:
         self.beta: Floats = np.zeros(n)
         self.images = images
-        self.sizes = sizes
-        """The mean of each kernel's diagonal."""
-        self.constant = constant
-        """Which kernels cannot tell any two samples apart."""
 
     def start(self, loss: Loss, factor: float = 1.0) -> None:
-        """Take on a loss, from as near `factor` times the present β as it allows."""
         self.loss = loss
         self.beta = self.beta * factor
         self.images *= factor
@@ -56,6 +51,18 @@ class Machine(ABC):
     @abstractmethod
     def move(self, beta: Floats) -> None:
         """Set β, and bring the images up to date from the entries that changed."""
+
+
+class Machine(ABC):
+    loss: Loss
+    sizes: Floats
+    """The mean of each kernel's diagonal."""
+    constant: Bools
+    """Which kernels cannot tell any two samples apart."""
+
+    @abstractmethod
+    def start(self, loss: Loss, factor: float = 1.0) -> None:
+        """Take on a loss, from as near `factor` times the present β as it allows."""
 
     @abstractmethod
     def improve(self, theta: Floats, tol: float) -> None:

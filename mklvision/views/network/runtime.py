@@ -16,6 +16,7 @@ from mklvision.views.features import Features, grid_positions
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is imported
 
 PATCH = 14
+_PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")  # the first needs onnxruntime-gpu
 
 
 class Network:
@@ -28,7 +29,8 @@ class Network:
         options.intra_op_num_threads = 1  # a picture per core wastes less than cores per picture
         options.enable_mem_pattern = False  # it would plan anew for every shape of picture
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        providers = [name for name in _PROVIDERS if name in onnxruntime.get_available_providers()]
+        self._session = onnxruntime.InferenceSession(graph, options, providers)
         side = math.isqrt(len(positions))
         self._positions = positions.reshape(side, side, -1)
         self._grid_inputs = lru_cache(32)(self._make_grid_inputs)

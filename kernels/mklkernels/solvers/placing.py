@@ -1,0 +1,30 @@
+"""Where problems are solved: on this machine's cores, on workers, or over shards."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from mklkernels.parallel import Item, Result, on_all_cores
+from mklkernels.solvers.features import Features
+from mklkernels.workers import current_workers, spread
+
+Kind = TypeVar("Kind")
+
+
+def placed(Ks: Kind) -> Kind | Features:
+    """Return the kernels; features that are too large for one worker, dealt out to several."""
+    workers = current_workers()
+    if workers is None or not isinstance(Ks, Features) or Ks.shards:
+        return Ks
+    return replace(Ks, shards=workers.shard(Ks)) if workers.outgrown_by(Ks.nbytes) else Ks
+
+
+def solve_each(
+    Ks: object, solve: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
+) -> Iterator[Result]:
+    """Map a function that solves a problem on `Ks`."""
+    if isinstance(Ks, Features) and Ks.shards:
+        # A problem visits one shard at a time, so it takes many to keep them all busy.
+        return on_all_cores(solve, items, 2 * len(Ks.shards))
+    return spread(solve, items, map if n_jobs == 1 else partial(on_all_cores, n_jobs=n_jobs))

@@ -1,0 +1,79 @@
+"""A Ray cluster as the workers of `mklkernels` and of picture jobs."""
+
+import logging
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+
+import ray
+
+from mklkernels import Features
+from mklkernels.parallel import Item, Result
+from mklvision.cache import Cache
+from mklvision.cluster.builds import check_nodes, own_build
+from mklvision.cluster.pipeline import Pipeline
+from mklvision.cluster.sending import Sender, call, explained, opened_answer
+from mklvision.cluster.shards import HeldRows, deal
+from mklvision.errors import MklvisionError
+from mklvision.images import Picture
+from mklvision.jobs import Job
+from mklvision.views.described import Described
+from mklvision.views.network import converted
+
+logger = logging.getLogger(__name__)
+
+_ROWS_SHARE = 0.5  # of a worker's memory; the rest is for Python, and each problem's β
+
+_task = ray.remote(num_cpus=1, max_retries=5)(call)
+
+
+class Cluster:
+    def __init__(self) -> None:
+        check_nodes()
+        self.build, self._sender, self._network = own_build(), Sender(), lru_cache(1)(converted)
+        if not ray.cluster_resources().get("CPU"):
+            logger.warning("The cluster has no CPUs yet. Waiting for its workers.")
+
+    @property
+    def cpus(self) -> int:
+        return max(1, int(ray.cluster_resources().get("CPU", 0)))
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        if not (items := list(items)):
+            return
+        parcel = self._sender.pack(function)
+        submitted = (_task.remote(parcel, item) for item in items)
+        pending = deque(islice(submitted, 16 * self.cpus))
+        try:
+            while pending:
+                with explained():
+                    answer = ray.get(pending[0])
+                pending.popleft()
+                pending.extend(islice(submitted, 1))
+                yield opened_answer(answer)
+        finally:
+            for reference in pending if ray.is_initialized() else ():
+                ray.cancel(reference)
+
+    def stream(self, job: Job, pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
+        return Pipeline(job, cache, self._sender, self._network, lambda: self.cpus).run(pictures)
+
+    def outgrown_by(self, size: int) -> bool:
+        return size > _room()
+
+    def shard(self, features: Features) -> list[HeldRows]:
+        needed = math.ceil(features.nbytes / _room())
+        return deal(features, min(max(needed, min(self.cpus, 4 * needed)), features.shape[1]))
+
+
+def _room() -> float:
+    text = os.environ.get("MKLVISION_WORKER_GB") or "4"
+    try:
+        if float(text) > 0:
+            return float(text) * 1e9 * _ROWS_SHARE
+    except ValueError:
+        pass
+    raise MklvisionError(f"MKLVISION_WORKER_GB is {text!r}. Set it to gigabytes, such as 4.")

@@ -1,0 +1,208 @@
+"""A picture job as a Ray Data pipeline, a window of pictures at a time.
+
+The driver keeps every result in its own cache, so a new run sends only what is missing. Workers get
+paths. Where they find nothing there, or another file, the driver sends the files' bytes instead.
+"""
+
+import logging
+import math
+import pickle
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import ray.data
+
+from mklkernels.parallel import thread_map
+from mklvision.cache import Cache
+from mklvision.cluster.sending import Parcel, Sender, call, explained, opened_answer
+from mklvision.config import NetworkSettings
+from mklvision.errors import UnreadablePicture
+from mklvision.identity import Signature, entries_for, known_digest, signature_of
+from mklvision.images import Picture, Upload, open_file
+from mklvision.jobs import Job
+from mklvision.remote import absolute, is_remote
+from mklvision.views.described import Described
+from mklvision.views.network import Converted, provide
+
+logger = logging.getLogger(__name__)
+
+_CHUNK, _HASHED_CHUNK = 32, 256
+_WINDOW, _WINDOW_PER_CPU = 4096, 512
+_WINDOW_BYTES = 10**9
+_ASKING = 16  # threads that wait for a store
+
+
+@dataclass(slots=True)
+class _Slot:
+    picture: Picture
+    signature: Signature | None = None
+    """The file's, as the driver sees it."""
+    result: Described | None = None
+    sent: Picture | None = None
+
+
+class Pipeline:
+    def __init__(
+        self, job: Job, cache: Cache, sender: Sender,
+        network: Callable[[NetworkSettings], Converted], cpus: Callable[[], int],
+    ) -> None:  # fmt: skip
+        self._job, self._cache, self._cpus = job, cache, cpus
+        self._sender, self._network = sender, network
+        self._parcel: Parcel = []
+        self._sending_bytes = False
+
+    def run(self, pictures: Iterable[Picture]) -> Iterator[Described]:
+        pictures, window = iter(pictures), deque[_Slot]()
+        while window or self._fill(window, pictures):
+            with closing(self._work(self._to_send(window))) as steps:
+                for _ in steps:
+                    while window and (result := window[0].result):
+                        window.popleft()
+                        yield result
+
+    def _fill(self, window: deque[_Slot], pictures: Iterator[Picture]) -> bool:
+        held = 0
+        for picture in islice(pictures, max(_WINDOW, _WINDOW_PER_CPU * self._cpus())):
+            window.append(_Slot(picture))
+            if (held := held + _size(picture)) > _WINDOW_BYTES:
+                break
+        remote = any(is_remote(slot.picture) for slot in window)
+        list(thread_map(self._recall, window, _ASKING if remote else 1))
+        return bool(window)
+
+    def _recall(self, slot: _Slot) -> None:
+        if not isinstance(path := slot.picture, Path):
+            return
+        try:
+            digest, slot.signature = known_digest(path, self._cache)
+        except UnreadablePicture:
+            self._do_here([slot])
+            return
+        if (
+            digest
+            and slot.signature
+            and (views := self._job.recall(digest, self._cache)) is not None
+        ):
+            slot.result = Described(path, digest, views, signature=slot.signature)
+
+    def _to_send(self, window: Iterable[_Slot]) -> list[_Slot]:
+        slots, held = [slot for slot in window if slot.result is None], 0
+        if self._sending_bytes and self._job.key is None:
+            self._do_here(slots)
+        for count, slot in enumerate(slots):
+            if held > _WINDOW_BYTES:
+                del slots[count:]
+                break
+            slot.sent = path = slot.picture
+            if isinstance(path, Path) and slot.result is None:
+                slot.sent = self._read(slot, path) if self._sending_bytes else absolute(path)
+                held += _size(slot.sent)
+        return [slot for slot in slots if slot.result is None]
+
+    def _read(self, slot: _Slot, path: Path) -> Picture:
+        with suppress(OSError, UnreadablePicture):
+            slot.signature = signature_of(path)
+            with open_file(path) as file:
+                return Upload(file.read(), path.name)
+        self._do_here([slot])
+        return path
+
+    def _work(self, slots: list[_Slot]) -> Generator[None]:
+        """Fill in results, and yield whenever there may be new ones."""
+        yield
+        if not slots:
+            return
+        most = _CHUNK if self._job.key else _HASHED_CHUNK
+        size = min(most, math.ceil(len(slots) / (4 * self._cpus())))
+        chunks = [slots[first : first + size] for first in range(0, len(slots), size)]
+        rows = [
+            {"chunk": c, "data": pickle.dumps([s.sent for s in chunk])}
+            for c, chunk in enumerate(chunks)
+        ]
+        for slot in slots:
+            slot.sent = None
+        dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
+        _quieten(dataset.context)
+        dataset = dataset.map(_run_chunk, fn_args=[self._packed()], num_cpus=1)
+        with explained():
+            for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
+                for c, data in zip(batch["chunk"], batch["data"], strict=True):
+                    if not self._take(chunks[c], opened_answer(pickle.loads(data))):
+                        return
+                yield
+
+    def _take(self, chunk: list[_Slot], results: list[Described]) -> bool:
+        """Accept a chunk's results. Return False if the files turn out to need sending."""
+        entries, doubted = dict[str, bytes](), list[_Slot]()
+        for slot, result in zip(chunk, results, strict=True):
+            if isinstance(path := slot.picture, Path):
+                own = slot.signature or result.signature
+                if not self._sending_bytes and (result.error or result.signature[:2] != own[:2]):
+                    doubted.append(slot)
+                    continue
+                result = replace(result, signature=own)
+                if result.error is None:
+                    entries |= entries_for(path, own, result.digest) | self._job.entries(result)
+            slot.result = replace(result, picture=slot.picture)
+        if entries:
+            self._cache.put(entries)
+        if len(doubted) == len(chunk):
+            self._do_here([first := doubted.pop(0)])
+            if first.result and first.result.error is None:
+                self._sending_bytes = True
+                if self._job.key:
+                    logger.info(
+                        "Some workers cannot read the pictures, so they are sent from here."
+                    )
+                return False
+        self._do_here(doubted)
+        return True
+
+    def _do_here(self, slots: list[_Slot]) -> None:
+        results = self._job.run([slot.picture for slot in slots], self._cache) if slots else ()
+        for slot, result in zip(slots, results, strict=True):
+            slot.result = result
+
+    def _packed(self) -> Parcel:
+        """Workers get the driver's network, so they need no hub and give the same numbers."""
+        if not self._parcel:
+            config = self._job.config
+            settings = config.network if config and config.uses_network else None
+            network = (settings, self._network(settings)) if settings else None
+            self._parcel = self._sender.pack(partial(_run_job, self._job.run, network))
+        return self._parcel
+
+
+def _size(picture: Picture) -> int:
+    if isinstance(picture, Path):
+        return 0
+    return len(picture.data) if isinstance(picture, Upload) else 4 * picture.width * picture.height
+
+
+def _quieten(context: Any) -> None:
+    context.enable_progress_bars = context.print_on_execution_start = False
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+
+
+def _run_chunk(row: dict[str, Any], parcel: Parcel) -> dict[str, Any]:
+    # What is unpickled here and on the driver was pickled by the other, in this run.
+    return row | {"data": pickle.dumps(call(parcel, pickle.loads(row["data"])))}
+
+
+def _run_job(
+    run: Callable[[Iterable[Picture], Cache], Iterator[Described]],
+    network: tuple[NetworkSettings, Converted] | None,
+    pictures: list[Picture],
+) -> list[Described]:
+    if network:
+        provide(*network)
+    return [replace(result, picture=Path()) for result in run(pictures, _own_cache())]
+
+
+_own_cache = cache(Cache)
