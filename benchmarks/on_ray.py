@@ -13,11 +13,11 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 
 def work(model, voc, address, job):
-    """Time 800 new photos. Start-up is left out, by doing the same to 128 others first."""
+    """Time 800 new photos. Start-up is left out, by doing the same to 200 others first."""
     from mklvision import Tagger, read_dataset
 
     tagger, data = Tagger.load(model), read_dataset(voc)
-    for rows in (range(800, 928), range(800)):
+    for rows in (range(800, 1000), range(800)):
         start, driver = time.perf_counter(), time.process_time()
         if job == "train":
             Tagger.train(data.take(rows), ray=address or None)
@@ -45,25 +45,30 @@ def shards(address):
     features, start = Features.from_matrix(X, widths), time.perf_counter()
     alone = solve(features, y, loss="squared_hinge", C=0.5)
     found = {"GB": X.nbytes / 1e9, "alone": time.perf_counter() - start}
-    os.environ["MKLVISION_WORKER_GB"], sizes, ask = "1", {}, shards._Proxy.__getattr__
+    os.environ["MKLVISION_WORKER_GB"], sizes, ask = "1", {}, shards._Proxy.__call__
 
-    def measuring(proxy, name):
-        def call(*given):
-            answer = ask(proxy, name)(*given)
-            sizes.setdefault(name, []).append(len(pickle.dumps((given, answer))))
-            return answer
+    def measuring(proxy, name, *given):
+        wait = ask(proxy, name, *given)
 
-        return call
+        def answer():
+            sizes.setdefault(name, []).append(len(pickle.dumps((given, result := wait()))))
+            return result
 
-    shards._Proxy.__getattr__ = measuring
+        return answer
+
+    shards._Proxy.__call__ = measuring
     with on_ray(address):
-        held, start = placed(features), time.perf_counter()
+        held = placed(features)
+        solve(held, y, loss="squared_hinge", tol=0.5)  # compiles
+        sizes.clear()
+        start = time.perf_counter()
         solution = solve(held, y, loss="squared_hinge", C=0.5)
         found |= {"sharded": time.perf_counter() - start, "shards": len(held.shards)}
         actors = [p for p in psutil.process_iter() if "_Holder" in "".join(p.cmdline())]
         peaks = [Path(f"/proc/{p.pid}/status").read_text().split("VmHWM:")[1] for p in actors]
     return found | {
         "peak GB of a worker": max(int(text.split()[0]) for text in peaks) * 1024 / 1e9,
+        "of which shared": max(int(t.split("RssShmem:")[1].split()[0]) for t in peaks) * 1024 / 1e9,
         "objectives": [alone.objective, solution.objective],
         "gaps": [alone.gap, solution.gap],
         "rounds": [alone.n_iter, solution.n_iter],

@@ -17,8 +17,11 @@ class Shard(Protocol):
 
     rows: slice
 
-    def open(self, make: Callable[[Any], Any]) -> Any:
-        """Return a proxy for `make(features)`, which lives on that worker."""
+    def open(self, make: Callable[[Any], Any]) -> Callable[..., Callable[[], Any]]:
+        """Have `make(features)` live on that worker.
+
+        What is returned takes a method's name and arguments, and returns what waits for its result.
+        """
 
 
 class Workers(Protocol):

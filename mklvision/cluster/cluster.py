@@ -66,7 +66,7 @@ class Cluster:
 
     def shard(self, features: Features) -> list[HeldRows]:
         needed = math.ceil(features.nbytes / _room())
-        return deal(features, min(max(needed, min(self.cpus, 4 * needed)), features.shape[1]))
+        return deal(features, min(max(needed, min(self.cpus, 8 * needed)), features.shape[1]))
 
 
 def _room() -> float:

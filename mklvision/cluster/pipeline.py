@@ -5,7 +5,6 @@ paths. Where they find nothing there, or another file, the driver sends the file
 """
 
 import logging
-import math
 import pickle
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -118,9 +117,7 @@ class Pipeline:
         yield
         if not slots:
             return
-        most = _CHUNK if self._job.key else _HASHED_CHUNK
-        size = min(most, math.ceil(len(slots) / (4 * self._cpus())))
-        chunks = [slots[first : first + size] for first in range(0, len(slots), size)]
+        chunks = list(_tapering(slots, _CHUNK if self._job.key else _HASHED_CHUNK, self._cpus()))
         rows = [
             {"chunk": c, "data": pickle.dumps([s.sent for s in chunk])}
             for c, chunk in enumerate(chunks)
@@ -177,6 +174,14 @@ class Pipeline:
             network = (settings, self._network(settings)) if settings else None
             self._parcel = self._sender.pack(partial(_run_job, self._job.run, network))
         return self._parcel
+
+
+def _tapering(slots: list[_Slot], most: int, cpus: int) -> Iterator[list[_Slot]]:
+    """Yield chunks that get smaller toward the end, so that the workers finish together."""
+    first = 0
+    while first < len(slots):
+        size = min(most, max(most // 8, (len(slots) - first) // (2 * cpus)))
+        yield slots[first : (first := first + size)]
 
 
 def _size(picture: Picture) -> int:

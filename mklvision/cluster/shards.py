@@ -4,6 +4,7 @@ import itertools
 import threading
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class HeldRows:
         self._lock, self._numbers = threading.Lock(), itertools.count()
         self._actor = self._place()
 
-    def open(self, make: Callable[[Features], Any]) -> Any:
+    def open(self, make: Callable[[Features], Any]) -> "_Proxy":
         actor, number = self._actor, next(self._numbers)
         self.wait(actor, actor.open.remote(number, make))
         return _Proxy(self, actor, number)
@@ -90,9 +91,9 @@ class _Proxy:
         self._where = shard, actor, number
         weakref.finalize(self, _drop, actor, number).atexit = False
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
+    def __call__(self, method: str, *arguments: object) -> Callable[[], Any]:
         shard, actor, number = self._where
-        return lambda *arguments: shard.wait(actor, actor.call.remote(number, name, arguments))
+        return partial(shard.wait, actor, actor.call.remote(number, method, arguments))
 
 
 def _drop(actor: Any, number: int) -> None:

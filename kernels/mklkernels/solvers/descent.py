@@ -8,8 +8,8 @@ import numpy as np
 from mklkernels.arrays import Bools, Floats
 from mklkernels.losses import Loss
 from mklkernels.norms import Norm
-from mklkernels.solvers.linear import LinearMachine
 from mklkernels.solvers.machine import Fit, Machine
+from mklkernels.solvers.sharded import ShardedMachine
 
 _PATIENCE = 200  # rounds without a smaller gap
 
@@ -70,7 +70,7 @@ def descend(
         if outer_gap > 0.3 * tol:
             theta = algorithm.propose(fit)
     assert best is not None
-    if isinstance(machine, LinearMachine) and not len(fit.beta):  # shards hold only the last state
+    if isinstance(machine, ShardedMachine):  # shards hold only the last state
         beta, scores = machine.gather()
         return Outcome(replace(fit, beta=beta, scores=scores), gap, n_iter)
     return replace(best, n_iter=n_iter)

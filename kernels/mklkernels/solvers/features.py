@@ -86,12 +86,17 @@ class Features:
     @cached_property
     def sizes(self) -> Floats:
         """About the mean of each kernel's diagonal."""
+        return self.sum_by_kernel(self.column_squares)
+
+    @cached_property
+    def column_squares(self) -> Floats:
+        """About each column's mean square."""
         some = slice(None, None, 1 + len(self.dense) // 500)
         counts = np.bincount(
             self.counted[some].ravel(), minlength=len(self.owners) - self.dense.shape[1]
         )
         squares = np.concatenate([(self.dense[some] ** 2).sum(axis=0), counts])
-        return self.sum_by_kernel(squares / len(self.dense[some]))
+        return np.asarray(squares / len(self.dense[some]))
 
     @cached_property
     def constant(self) -> Bools:

@@ -21,6 +21,7 @@ from mklkernels.solvers.newton import Newton
 from mklkernels.solvers.on_demand import KernelRows, OnDemandMachine
 from mklkernels.solvers.reference import solve_primal
 from mklkernels.solvers.rows import RowMachine
+from mklkernels.solvers.sharded import ShardedMachine
 from mklkernels.workers import ShardLost
 
 Kernels = Floats | KernelRows | Features
@@ -96,6 +97,8 @@ def _solve(
     if solver == "cvxpy":
         fit = solve_primal(_whole(Ks), loss, norm, regularise_bias=isinstance(Ks, Features))
         return Outcome(fit, relative_gap(fit, norm), 1)
+    if loss.total and isinstance(Ks, Features):
+        raise ValueError("The linear solver cannot learn one class. Use 'alternating'.")
     algorithm = ALGORITHMS[_choose(solver, machine, loss, norm)](machine, norm)
     start = _warm_weights(machine, theta, norm)
     size, last = float(start @ machine.sizes), float(theta @ machine.sizes)
@@ -105,7 +108,7 @@ def _solve(
 
 def _make_machine(Ks: Kernels) -> Machine:
     if isinstance(Ks, Features):
-        return LinearMachine(Ks)
+        return ShardedMachine(Ks) if Ks.shards else LinearMachine(Ks)
     return OnDemandMachine(Ks) if isinstance(Ks, KernelRows) else RowMachine(Ks)
 
 

@@ -33,36 +33,29 @@ class Fit:
         return self.gain - float(self.theta @ self.forms) / 2
 
 
-class Coefficients(ABC):
-    """Holds β, and `images`: whatever linear function of β the scores are computed from."""
+class Machine(ABC):
+    """Holds β, and `images`: whatever linear function of β its scores are computed from."""
 
     loss: Loss
 
-    def __init__(self, n: int, images: Floats) -> None:
+    def __init__(self, n: int, images: Floats, sizes: Floats, constant: Bools) -> None:
         self.beta: Floats = np.zeros(n)
         self.images = images
+        self.sizes = sizes
+        """The mean of each kernel's diagonal."""
+        self.constant = constant
+        """Which kernels cannot tell any two samples apart."""
 
     def start(self, loss: Loss, factor: float = 1.0) -> None:
+        """Take on a loss, from as near `factor` times the present β as it allows."""
         self.loss = loss
         self.beta = self.beta * factor
         self.images *= factor
         self.move(loss.feasible(self.beta))
 
-    @abstractmethod
     def move(self, beta: Floats) -> None:
         """Set β, and bring the images up to date from the entries that changed."""
-
-
-class Machine(ABC):
-    loss: Loss
-    sizes: Floats
-    """The mean of each kernel's diagonal."""
-    constant: Bools
-    """Which kernels cannot tell any two samples apart."""
-
-    @abstractmethod
-    def start(self, loss: Loss, factor: float = 1.0) -> None:
-        """Take on a loss, from as near `factor` times the present β as it allows."""
+        raise NotImplementedError
 
     @abstractmethod
     def improve(self, theta: Floats, tol: float) -> None:

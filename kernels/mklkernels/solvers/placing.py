@@ -25,6 +25,5 @@ def solve_each(
 ) -> Iterator[Result]:
     """Map a function that solves a problem on `Ks`."""
     if isinstance(Ks, Features) and Ks.shards:
-        # A problem visits one shard at a time, so it takes many to keep them all busy.
-        return on_all_cores(solve, items, 2 * len(Ks.shards))
+        return on_all_cores(solve, items, 4)  # while one waits for its messages, others compute
     return spread(solve, items, map if n_jobs == 1 else partial(on_all_cores, n_jobs=n_jobs))

@@ -7,24 +7,24 @@ from mklkernels.compiled import compiled_sums
 from mklkernels.losses import Loss, Quadratic
 from mklkernels.parallel import stop_if_abandoned
 from mklkernels.solvers.interior import solve_box_qp
-from mklkernels.solvers.machine import WORK_PER_CALL, Coefficients, Fit, Machine
+from mklkernels.solvers.machine import WORK_PER_CALL, Fit, Machine
 from mklkernels.solvers.smo import find_bias, pulls, smo
 
 _LARGEST_BLOCK = 1500
 
 
-class RowMachine(Coefficients, Machine):
+class RowMachine(Machine):
     """Row i of kernel m is `Ks[m, places[i]]`. `Ks` is never copied."""
 
     def __init__(self, Ks: Floats, diagonals: Floats | None = None) -> None:
         n_kernels, n_rows, n = Ks.shape
         self.Ks, self.places = Ks, np.arange(n)
         self.diagonals = np.array(Ks.diagonal(0, 1, 2) if diagonals is None else diagonals, float)
-        self.sizes = np.abs(self.diagonals).mean(axis=1)
+        sizes = np.abs(self.diagonals).mean(axis=1)
         # In a kernel's feature space, these are the squared distances from the first sample.
         spreads = np.abs(self.diagonals + self.diagonals[:, :1] - 2 * Ks[:, 0]).max(axis=1)
-        self.constant = spreads <= 4 * np.finfo(Ks.dtype).eps * self.sizes
-        super().__init__(n, np.zeros((n_kernels, n)))
+        constant = spreads <= 4 * np.finfo(Ks.dtype).eps * sizes
+        super().__init__(n, np.zeros((n_kernels, n)), sizes, constant)
         self._combined = np.empty((n_rows, n), np.float32)  # pages are taken only when written
         self._slots = np.zeros(n + 1, np.int64)
         self._combined_theta: Floats = np.zeros(n_kernels)
