@@ -44,12 +44,11 @@ def seconds(function: Callable[[], object], repeats: int = 1) -> float:
     return min(times)
 
 
-def run(*command: object) -> tuple[float, float]:
+def run(*command: object, output: Path = Path(os.devnull)) -> tuple[float, float]:
     """Run a program. Return its wall time in seconds and, on Linux, its peak memory in GB."""
     start = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
+    with output.open("w") as file:
+        process = subprocess.Popen(list(map(str, command)), stdout=file, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"This failed: {' '.join(map(str, command))}")

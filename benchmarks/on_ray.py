@@ -68,7 +68,11 @@ def shards(address):
         peaks = [Path(f"/proc/{p.pid}/status").read_text().split("VmHWM:")[1] for p in actors]
     return found | {
         "peak GB of a worker": max(int(text.split()[0]) for text in peaks) * 1024 / 1e9,
-        "of which shared": max(int(t.split("RssShmem:")[1].split()[0]) for t in peaks) * 1024 / 1e9,
+        "of which in Ray's object store": max(
+            int(t.split("RssShmem:")[1].split()[0]) for t in peaks
+        )
+        * 1024
+        / 1e9,
         "objectives": [alone.objective, solution.objective],
         "gaps": [alone.gap, solution.gap],
         "rounds": [alone.n_iter, solution.n_iter],

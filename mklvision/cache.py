@@ -1,7 +1,7 @@
 """A store of bytes by key, shared by threads and processes, that may be deleted at any time.
 
-Past its size limit it drops the entries that were written first. A cache that cannot be used, being
-damaged or on a full disk, costs time and never a run.
+Past its size limit it drops the entries that were written first. Every entry ends in a checksum. A
+cache that is damaged, or on a full disk, costs time, and never a run or a wrong result.
 """
 
 import hashlib
@@ -9,7 +9,9 @@ import logging
 import os
 import sqlite3
 import threading
+import zlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,15 @@ import platformdirs
 from mklvision.errors import MklvisionError
 
 logger = logging.getLogger(__name__)
+
+_SCHEMA = """
+PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS entries (key TEXT NOT NULL UNIQUE, value BLOB NOT NULL)
+"""
+_NOT_DAMAGE = tuple(
+    f"SQLITE_{name}"
+    for name in ("BUSY", "LOCKED", "FULL", "IOERR", "READONLY", "CANTOPEN", "PERM", "TOOBIG")
+)
 
 
 def cache_folder() -> Path:
@@ -41,30 +52,26 @@ class Cache:
         self._path = cache_folder() / "views.sqlite"
         self._lock = threading.Lock()
         self._database: sqlite3.Connection | None = None
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
-            self._database.executescript(
-                "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                "CREATE TABLE IF NOT EXISTS entries (key TEXT NOT NULL UNIQUE, value BLOB NOT NULL)"
-            )
-        except (OSError, sqlite3.Error) as error:
-            self._give_up(error)
+        self._may_renew = True
+        self._open()
 
     def get(self, keys: Iterable[str]) -> dict[str, bytes]:
-        """Return the entries that are there."""
+        """Return the entries that are there, and whole."""
         keys = list(keys)
         marks = ",".join("?" * len(keys))
-        return dict(self._run(f"SELECT key, value FROM entries WHERE key IN ({marks})", keys))
+        query = f"SELECT key, CAST(value AS BLOB) FROM entries WHERE key IN ({marks})"
+        found = ((key, value[:-4], value[-4:]) for key, value in self._run(query, keys) if value)
+        return {key: value for key, value, seal in found if seal == _seal(str(key), value)}
 
     def keys(self, prefix: str) -> list[str]:
         """Return the keys that start with `prefix`, newest first."""
         query = "SELECT key FROM entries WHERE key >= ? AND key < ? ORDER BY rowid DESC"
-        return [key for (key,) in self._run(query, [prefix, prefix + "~"])]
+        return [str(key) for (key,) in self._run(query, [prefix, prefix + "~"])]
 
     def put(self, entries: Mapping[str, bytes]) -> None:
         marks = ",".join(["(?, ?)"] * len(entries))
-        self._run(f"REPLACE INTO entries VALUES {marks}", [x for e in entries.items() for x in e])
+        sealed = [x for key, value in entries.items() for x in (key, value + _seal(key, value))]
+        self._run(f"REPLACE INTO entries VALUES {marks}", sealed)
         while self._size() > self._limit and self._run("SELECT 1 FROM entries LIMIT 1"):
             self._run(
                 "DELETE FROM entries WHERE rowid < (SELECT min(rowid) + ? FROM entries)",
@@ -94,15 +101,39 @@ class Cache:
             try:
                 with self._database:
                     return self._database.execute(query, tuple(values)).fetchall()
-            except sqlite3.Error as error:
-                self._give_up(error)
+            except (sqlite3.Error, UnicodeDecodeError) as error:
+                self._recover(error)
                 return []
 
-    def _give_up(self, error: Exception) -> None:
-        logger.warning(
-            f"Going on without the cache {self._path}: {error}. "
-            "Delete it, or set MKLVISION_CACHE to another folder."
-        )
+    def _open(self) -> None:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._database = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
+            self._database.executescript(_SCHEMA)
+        except (OSError, sqlite3.Error, UnicodeDecodeError) as error:
+            self._recover(error)
+
+    def _recover(self, error: Exception) -> None:
+        """Begin a damaged cache anew. If the disk or a lock is at fault, do without it."""
         if self._database is not None:
             self._database.close()
             self._database = None
+        outside = isinstance(error, OSError) or getattr(error, "sqlite_errorname", "").startswith(
+            _NOT_DAMAGE
+        )
+        if self._may_renew and not outside:
+            self._may_renew = False
+            with suppress(OSError):
+                for ending in ("-wal", "-shm", ""):
+                    Path(f"{self._path}{ending}").unlink(missing_ok=True)
+                logger.warning(f"The cache {self._path} was damaged, and begins anew.")
+                self._open()
+                return
+        logger.warning(
+            f"Going on without the cache {self._path}: {error}. "
+            "Check the disk, or set MKLVISION_CACHE to another folder."
+        )
+
+
+def _seal(key: str, value: bytes) -> bytes:
+    return zlib.crc32(value, zlib.crc32(key.encode())).to_bytes(4)

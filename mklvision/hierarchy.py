@@ -14,7 +14,8 @@ _BLANKS = re.compile("[\\s\x00-\x1f\x7f\u200b\ufeff\ufffe\uffff]+")
 def nested(parts: Iterable[str]) -> str:
     """Return the tag with these levels, tidied. macOS spells accents in another Unicode form."""
     tidied = (_BLANKS.sub(" ", unicodedata.normalize("NFC", part)).strip() for part in parts)
-    return SEPARATOR.join(filter(None, tidied))
+    # A folder's name may hold bytes that are no text, which no file or database would take.
+    return SEPARATOR.join(filter(None, tidied)).encode(errors="backslashreplace").decode()
 
 
 @lru_cache(maxsize=2**16)

@@ -30,6 +30,12 @@ PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+_ODD_ROWS = """
+SELECT EXISTS (SELECT 1 FROM labels WHERE label NOT IN (1, -1) OR typeof(digest) != 'text')
+    OR EXISTS (SELECT 1 FROM tags WHERE typeof(name) != 'text')
+    OR EXISTS (SELECT 1 FROM pictures WHERE typeof(path) != 'blob' OR instr(path, x'00'))
+    OR EXISTS (SELECT 1 FROM collection WHERE typeof(folder) != 'blob' OR instr(folder, x'00'))
+"""
 
 Label = tuple[str, str, int]
 """A tag, a picture's hash, and 1 for yes, -1 for no or 0 to forget it."""
@@ -50,6 +56,8 @@ class LabelStore:
                 raise MklvisionError(f"{path} is not a label store of mklvision. Check the path.")
             if self._one("PRAGMA user_version") > FORMAT_VERSION:
                 raise MklvisionError(f"{path} was made by a newer mklvision. Upgrade mklvision.")
+            if self._one("PRAGMA quick_check") != "ok" or self._one(_ODD_ROWS):
+                raise MklvisionError(f"{path} is damaged. Put back a copy of it.")
 
     def close(self) -> None:
         with self._lock:
@@ -203,7 +211,7 @@ class LabelStore:
         with self._lock:
             try:
                 yield
-            except sqlite3.Error as error:
+            except (sqlite3.Error, UnicodeDecodeError) as error:
                 raise MklvisionError(
                     f"The label store {self.path} cannot be used: {error}. Check the file and disk."
                 ) from error

@@ -75,6 +75,14 @@ class Node:
                     found.append((process, " ".join(process.cmdline())))
         return found
 
+    def memory(self):
+        """Return the bytes that all its processes take, without what they share."""
+        total = 0
+        for process, _ in self.processes():
+            with suppress(psutil.Error):
+                total += process.memory_info().rss - process.memory_info().shared
+        return total
+
     def hide(self, folder):
         self.run("mount", "-t", "tmpfs", "none", folder)
 

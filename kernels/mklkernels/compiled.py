@@ -1,6 +1,7 @@
 """The one way in which loops are compiled: cached on disk, and free of the GIL."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -10,12 +11,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     """Compile a loop with IEEE arithmetic. It checks neither bounds nor division by zero."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compile(function, False)
 
 
 def compiled_sums(function: Function) -> Function:
     """Like `compiled`, but sums may be reordered and fused, which lets them vectorise."""
-    compile_ = numba.njit(
-        cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
-    )
-    return cast(Function, compile_(function))
+    return _compile(function, {"reassoc", "contract", "nsz"})
+
+
+def _compile(function: Function, fastmath: bool | set[str]) -> Function:
+    loop = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+    with suppress(RuntimeError):  # with no folder that may be written, each run compiles anew
+        loop.enable_caching()
+    return cast(Function, loop)

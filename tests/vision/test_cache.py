@@ -13,10 +13,9 @@ def test_the_oldest_entries_leave_at_the_limit(empty_cache, monkeypatch):
     assert (empty_cache / "views.sqlite").stat().st_size < 1.2e6
 
 
-def test_a_damaged_cache_is_only_a_miss(empty_cache, caplog):
+def test_a_damaged_cache_begins_anew(empty_cache, caplog):
     empty_cache.mkdir()
     (empty_cache / "views.sqlite").write_bytes(b"rubbish" * 999)
     cache = Cache()
     cache.put({"a": b"1"})
-    assert cache.get(["a"]) == {}
-    assert "without the cache" in caplog.text
+    assert cache.get(["a"]) == {"a": b"1"} and "begins anew" in caplog.text

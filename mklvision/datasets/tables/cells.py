@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from mklvision.datasets.tables.headers import names_pictures
-from mklvision.documents import MAX_BYTES, check_size
+from mklvision.documents import MAX_BYTES, check_size, read_bytes
 from mklvision.errors import MklvisionError
 from mklvision.folders import is_picture
 
@@ -76,10 +76,11 @@ def read_sheet(path: Path, name: str | None) -> Rows:
     """Return the named sheet, or the only one that lists pictures."""
     import openpyxl  # slow to import
 
+    file = io.BytesIO(read_bytes(path))
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file) as archive:
             check_size(path, sum(part.file_size for part in archive.infolist()))
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             titles = [sheet.title for sheet in book.worksheets]
             sheets = {
@@ -87,7 +88,7 @@ def read_sheet(path: Path, name: str | None) -> Rows:
                 for sheet in book.worksheets
                 if (sheet.title.lower() == name.lower() if name else sheet.sheet_state == "visible")
             }
-    except (MklvisionError, OSError):
+    except MklvisionError:
         raise
     except Exception as error:  # zip, XML and openpyxl's own checks share no base class
         raise MklvisionError(
@@ -122,4 +123,4 @@ def _text(value: Any) -> str:
         return json.dumps(value)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None else str(value)
+    return "" if value is None else str(value).encode(errors="backslashreplace").decode()

@@ -44,7 +44,7 @@ def _guess(cells: list[str], several: bool | None, where: str) -> str:
     """Return the characters that part tags."""
 
     def unclear(mark: str, name: str) -> MklvisionError:
-        example = next(cell for cell in cells if mark in cell)
+        example = next(cell for cell in cells if mark in cell or (mark == " " and cell.split()[1:]))
         return MklvisionError(
             f"{where}: {example!r} could be one tag or several. "
             f"Use --tag-separator {name} if it is several, or --tag-separator none."

@@ -62,11 +62,11 @@ def _stem(settings: NetworkSettings) -> Path:
 
 def _obtain(settings: NetworkSettings) -> tuple[Network, Converted]:
     stem = _stem(settings)
-    graph_file, positions_file = stem.with_suffix(".onnx"), stem.with_suffix(".npy")
+    file = stem.with_suffix(".npz")  # an archive, for its checksums
     try:
-        found = _provided.get(stem.name) or Converted(
-            graph_file.read_bytes(), np.load(positions_file)
-        )
+        if (found := _provided.get(stem.name)) is None:
+            with np.load(file) as stored:
+                found = Converted(stored["graph"].tobytes(), stored["positions"])
         return Network(*found), found
     except Exception:  # absent or damaged; onnxruntime's errors share no base class
         from mklvision.views.network.convert import convert, patch_positions
@@ -76,10 +76,8 @@ def _obtain(settings: NetworkSettings) -> tuple[Network, Converted]:
     made = Converted(convert(weights, settings), patch_positions(weights))
     try:
         stem.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(graph_file) as path:
-            path.write_bytes(made.graph)
-        with replacing(positions_file) as path, path.open("wb") as file:
-            np.save(file, made.positions)
+        with replacing(file) as path, path.open("wb") as archive:
+            np.savez(archive, graph=np.frombuffer(made.graph, np.uint8), positions=made.positions)
     except (OSError, MklvisionError) as error:
         logger.warning(f"The converted network could not be kept in the cache: {error}")
     return Network(*made), made
