@@ -44,15 +44,26 @@ def seconds(function: Callable[[], object], repeats: int = 1) -> float:
     return min(times)
 
 
+# A process's peak starts at its parent's size, so a small one is the parent.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+_, status, usage = os.wait4(child, 0)
+print(status, time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, file=sys.stderr)
+"""
+
+
 def run(*command: object, output: Path = Path(os.devnull)) -> tuple[float, float]:
     """Run a program. Return its wall time in seconds and, on Linux, its peak memory in GB."""
-    start = time.perf_counter()
     with output.open("w") as file:
-        process = subprocess.Popen(list(map(str, command)), stdout=file, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
+        launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+        said = subprocess.run(launch, stdout=file, stderr=subprocess.PIPE, check=True).stderr
+    status, wall, peak = map(float, said.split())
     if status:
         raise SystemExit(f"This failed: {' '.join(map(str, command))}")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    return wall, peak
 
 
 class Server:

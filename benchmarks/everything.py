@@ -279,7 +279,10 @@ def app():
 def ray():
     from clusters import isolated
 
-    bare = "import ray; ray.init(include_dashboard=False); ray.data.range(2).map(dict).take_all()"
+    bare = (
+        "import os; os.environ['RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER'] = '0'; import ray; "
+        "ray.init('local', include_dashboard=False); ray.data.range(2).map(lambda r: r).take_all()"
+    )
 
     def inside(*arguments):
         with isolated() as node:

@@ -20,25 +20,19 @@ from mklvision.errors import MklvisionError
 from mklvision.evaluation.comparison import Comparison, compare, earlier_quality
 from mklvision.evaluation.quality import Evaluation, Trial, measure
 from mklvision.files import PathLike, check_writable
+from mklvision.given import Given, expand
 from mklvision.hierarchy import match_tags
 from mklvision.progress import Progress, silent
 from mklvision.pruning import Pruning, prune
 from mklvision.records import RecordsUnavailable, keep_places, keep_verdicts
 from mklvision.search.index import Hit, Index
 from mklvision.search.stored import Store
-from mklvision.tagger.annotation import (
-    Annotation,
-    Given,
-    annotations_of,
-    expand,
-    extractor_for,
-    overrule,
-    score_pictures,
-)
+from mklvision.tagger.annotation import Annotation, annotations_of, overrule
 from mklvision.tagger.collection import Collection, Skipped
 from mklvision.tagger.extending import prepare_more, worth_adding
 from mklvision.tagger.model import Model
 from mklvision.tagger.preparation import collect, prepare
+from mklvision.tagger.scoring import extractor_for, score_pictures
 from mklvision.tagger.storage import load_model, save_model
 from mklvision.tagger.training import train
 

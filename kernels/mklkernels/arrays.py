@@ -28,3 +28,9 @@ class Counts:
     """The number of columns of each kernel, which follow each other from column 1."""
     scales: Floats
     """A factor on each kernel."""
+
+
+def unit_rows(X: Floats, shortest: float = 1e-12, out: Floats | None = None) -> Floats:
+    """Return the rows at unit length. One that is shorter than `shortest` stays short."""
+    scaled: Floats = np.divide(X, np.maximum(np.sqrt(np.vecdot(X, X)), shortest)[:, None], out=out)
+    return scaled

@@ -16,11 +16,11 @@ from mklvision.errors import MklvisionError
 from mklvision.evaluation.metrics import Interval, TagQuality, mean_interval, share, tag_quality
 from mklvision.hierarchy import lineage, match_tags
 from mklvision.progress import Progress
-from mklvision.tagger.annotation import score_pictures
 from mklvision.tagger.collection import Collection, Skipped
 from mklvision.tagger.decisions import REVIEW
 from mklvision.tagger.exclusion import are_classes
 from mklvision.tagger.model import Model, Outputs
+from mklvision.tagger.scoring import score_pictures
 from mklvision.views.described import Described
 
 logger = logging.getLogger(__name__)

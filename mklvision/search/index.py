@@ -9,29 +9,23 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mklkernels.arrays import Floats, Ints
+from mklkernels.arrays import Floats, Ints, unit_rows
 from mklvision.cache import Cache
 from mklvision.datasets.assembling import pick_tags
 from mklvision.datasets.dataset import YES
 from mklvision.errors import MklvisionError
 from mklvision.files import PathLike, check_exists
 from mklvision.folders import pictures_among, walk
+from mklvision.given import Given, expand
 from mklvision.identity import signature
 from mklvision.progress import Progress
 from mklvision.search.stored import Entries, Store
-from mklvision.tagger.annotation import (
-    Given,
-    annotations_of,
-    expand,
-    extractor_for,
-    overrule,
-    score_pictures,
-)
+from mklvision.tagger.annotation import annotations_of, overrule
 from mklvision.tagger.collection import Skipped
 from mklvision.tagger.model import Model
+from mklvision.tagger.scoring import extractor_for, score_pictures
 from mklvision.teaching.advice import advise
 from mklvision.views.described import Described
-from mklvision.views.vocabulary import unit_rows
 
 _CANDIDATES = 300  # found by their sketches, then ranked by the kernel itself
 _RIDGE = 0.02

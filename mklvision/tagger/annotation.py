@@ -1,35 +1,19 @@
-"""From pictures to scores and decisions, as a stream."""
+"""What is said about each picture: the model's decisions, and people's word over them."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import count, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from mklkernels.parallel import on_all_cores
-from mklvision.cache import Cache, key_of
 from mklvision.datasets.dataset import NO, UNKNOWN, YES
 from mklvision.errors import MklvisionError
-from mklvision.files import PathLike, check_exists
-from mklvision.folders import find_pictures, is_folder
 from mklvision.hierarchy import ancestors, match_tags
-from mklvision.images import FORMATS, Picture, Pixels, Upload
-from mklvision.jobs import Job
 from mklvision.records import open_records, verdicts_on
-from mklvision.remote import is_remote, shown
 from mklvision.tagger.decisions import WORDS
-from mklvision.tagger.model import BATCH, Model, Outputs
+from mklvision.tagger.model import Model, Outputs
 from mklvision.views.described import Described
-from mklvision.views.extraction import Extractor, Sources
 from mklvision.xmp.removals import removed_tags
-
-Given = PathLike | bytes | Upload | Image.Image | Pixels
-"""A picture file or its content, a folder of them, a Pillow image, or an RGB array of bytes."""
 
 
 @dataclass(frozen=True)
@@ -106,59 +90,6 @@ class Annotation:
         return replace(self, decisions=decisions)
 
 
-def expand(pictures: Given | Iterable[Given]) -> Iterator[Picture]:
-    """Yield every picture that is given, or is in a given folder."""
-    single = isinstance(pictures, str | os.PathLike | bytes | Upload | Image.Image)
-    given: Any = [pictures] if single or getattr(pictures, "ndim", 0) in (2, 3) else pictures
-    for item in given:
-        if isinstance(item, np.ndarray):
-            if item.dtype != np.uint8 or item.shape[2:] not in ((), (3,), (4,)):
-                raise MklvisionError(
-                    f"An array of {item.dtype} with shape {item.shape} is not a picture. "
-                    "Pass uint8 RGB values with shape (height, width, 3)."
-                )
-            yield Image.fromarray(item)
-        elif isinstance(item, bytes):
-            yield Upload(item)
-        elif isinstance(item, Upload | Image.Image):
-            yield item
-        elif is_folder(Path(item)):
-            yield from find_pictures(Path(item))
-        else:
-            yield Path(item)
-
-
-def extractor_for(model: Model, cache: Cache) -> Extractor:
-    return Extractor(Sources(model.config, cache), model.vocabularies, model.used_views)
-
-
-def score_pictures(
-    model: Model, pictures: Iterable[Picture], cache: Cache
-) -> Iterator[tuple[list[Described], Outputs]]:
-    """Yield the pictures in batches, each with the outputs for those that are readable."""
-    key = key_of(model.fingerprint, extractor_for(model, cache).key)
-    results = Job(partial(_score, model), key, model.config).over(pictures, cache)
-    return (_joined(model, batch) for batch in _batches(results))
-
-
-def _score(model: Model, pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
-    """Yield each picture with its row of the outputs in the place of its views."""
-    for batch in _batches(on_all_cores(extractor_for(model, cache).describe, pictures)):
-        outputs = model.apply([result.views for result in batch if result.error is None])
-        rows = (outputs.take([row])._asdict() for row in count())
-        yield from (r if r.error is not None else replace(r, views=next(rows)) for r in batch)
-
-
-def _joined(model: Model, batch: list[Described]) -> tuple[list[Described], Outputs]:
-    rows = [Outputs(**r.views) for r in batch if r.error is None]  # type: ignore[arg-type]
-    return [replace(r, views={}) for r in batch], Outputs.joined(rows or [model.apply([])])
-
-
-def _batches(results: Iterator[Described]) -> Iterator[list[Described]]:
-    while batch := list(islice(results, BATCH)):
-        yield batch
-
-
 def annotations_of(
     model: Model, batch: Iterable[Described], outputs: Outputs
 ) -> Iterator[Annotation]:
@@ -196,19 +127,6 @@ def overrule(model: Model, annotations: Iterable[Annotation]) -> Iterator[Annota
             yield annotation.corrected(
                 verdicts_on(records, annotation.digest) | dict.fromkeys(removed, NO)
             )
-
-
-def count_pictures(paths: Sequence[Path]) -> int:
-    """Count the pictures to tag. A mistyped path or an empty search is an error, not a result."""
-    for path in paths:
-        if not is_remote(path):
-            check_exists(path)
-    if total := sum(1 for _ in expand(paths)):
-        return total
-    raise MklvisionError(
-        f"There are no pictures in {', '.join(map(shown, paths))}. "
-        f"Name a folder with {', '.join(FORMATS)} files."
-    )
 
 
 @dataclass

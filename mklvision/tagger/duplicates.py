@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.sparse import coo_array
 
-from mklkernels.arrays import Floats, Ints
+from mklkernels.arrays import Floats, Ints, unit_rows
 from mklkernels.functions.euclidean import squared_distances
 from mklvision.config import Config
 from mklvision.datasets.dataset import YES, Labels
-from mklvision.views.vocabulary import unit_rows
 
 _NEAR = 0.1  # of the mean squared distance; an edited copy has about 0.05, a like scene 0.3
 _DIMENSIONS = 128

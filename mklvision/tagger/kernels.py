@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mklkernels import KERNELS, Kernel
-from mklkernels.arrays import Floats
+from mklkernels.arrays import Floats, unit_rows
 from mklkernels.functions.euclidean import products
 from mklvision.config import ViewSettings
 
@@ -32,9 +32,9 @@ class ViewKernel:
         kernel, rows = KERNELS[settings.kernel], np.array(views, np.float32)
         centre, damping = np.zeros(0, np.float32), rows[:0].copy()
         if not kernel.needs_histograms:
-            centre = _to_unit_length(rows).mean(axis=0) * centred
+            centre = unit_rows(rows, out=rows).mean(axis=0) * centred
             if settings.whitening and centred:
-                damping = _fit_damping(_to_unit_length(rows - centre, 1e-3), settings.whitening)
+                damping = _fit_damping(unit_rows(rows - centre, 1e-3), settings.whitening)
         kernel, K = kernel.fit(cls(kernel, centre, damping)._normalise(rows))
         return cls(kernel, centre, damping), K
 
@@ -46,12 +46,12 @@ class ViewKernel:
         if self.kernel.needs_histograms:
             rows /= np.maximum(rows.sum(axis=1, keepdims=True), 1e-12)
             return rows
-        rows = _to_unit_length(rows)
+        rows = unit_rows(rows, out=rows)
         rows -= self.centre
         if len(self.damping):
             amounts = np.ascontiguousarray(products(self.damping, rows).T)
             rows -= products(np.ascontiguousarray(self.damping.T), amounts).T
-        return _to_unit_length(rows, 1e-3)  # a view that never varies must not blow up rounding
+        return unit_rows(rows, 1e-3, rows)  # a view that never varies must not blow up rounding
 
 
 def _fit_damping(rows: Floats, whitening: float) -> Floats:
@@ -65,8 +65,3 @@ def _fit_damping(rows: Floats, whitening: float) -> Floats:
         2 * whitening
     )
     return np.asarray(np.sqrt(1 - np.minimum(kept, 1))[:, None] * turned[:count] @ basis.T)
-
-
-def _to_unit_length(rows: Floats, shortest: float = 1e-12) -> Floats:
-    rows /= np.maximum(np.sqrt(np.vecdot(rows, rows)), shortest)[:, None]
-    return rows

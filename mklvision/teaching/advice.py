@@ -8,10 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mklkernels.arrays import Bools, Floats, Ints
+from mklkernels.arrays import Bools, Floats, Ints, unit_rows
 from mklvision.tagger.calibration import sigmoid
 from mklvision.teaching.space import Space
-from mklvision.views.vocabulary import unit_rows
 
 # A fixed sigmoid, as none can be fitted to a few examples. A tag that is taught alone meets few
 # easy noes, which lifts its scores.

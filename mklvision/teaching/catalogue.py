@@ -15,10 +15,11 @@ from mklvision.config import Config
 from mklvision.errors import MklvisionError, UnreadablePicture
 from mklvision.folders import pictures_among, walk
 from mklvision.identity import identify, signature
-from mklvision.images import Picture, thumbnail
+from mklvision.images import Picture
 from mklvision.label_store import LabelStore
 from mklvision.progress import silent
 from mklvision.teaching.space import Space
+from mklvision.teaching.thumbnails import kept_thumbnail
 from mklvision.views.described import Described
 from mklvision.views.extraction import Extractor, Sources
 from mklvision.views.network.hub import pinned
@@ -28,7 +29,6 @@ from mklvision.views.vocabulary import Vocabulary
 logger = logging.getLogger(__name__)
 
 _CHUNK = 64
-_THUMBNAIL_PIXELS = 280 * 210
 _RETRY = 1.0  # seconds between looks at a folder that is away
 
 
@@ -129,17 +129,11 @@ class Catalogue:
                 raise UnreadablePicture("moved or deleted")
             if identify(path, self.cache) != digest:
                 raise UnreadablePicture("replaced by another picture")
-            return self._thumbnail(digest, path)
+            return kept_thumbnail(digest, path, self.cache)
         except UnreadablePicture:
             if digest not in self.gone and not self.is_busy:
                 self.refresh()
             raise
-
-    def _thumbnail(self, digest: str, picture: Picture) -> bytes:
-        key = f"thumbnail/{digest}"
-        if not (found := self.cache.get([key])):
-            self.cache.put(found := {key: thumbnail(picture, _THUMBNAIL_PIXELS)})
-        return found[key]
 
     def _list(self) -> list[Path]:
         names = [entry.path for entry in pictures_among(walk(str(self.folder)))]
@@ -252,7 +246,7 @@ class Catalogue:
             result = extractor.describe(path, hold)
             if result.error is None:
                 with suppress(UnreadablePicture):
-                    self._thumbnail(result.digest, path)
+                    kept_thumbnail(result.digest, path, self.cache)
             return result
 
         start, size = 0, _CHUNK // 2

@@ -6,14 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from mklkernels.arrays import Floats, Ints
+from mklkernels.arrays import Floats, Ints, unit_rows
 from mklvision.config import Config
 from mklvision.progress import silent
 from mklvision.tagger.collection import column
 from mklvision.tagger.landmarks import LandmarkMap
 from mklvision.tagger.preparation import Basis
 from mklvision.views.described import Described
-from mklvision.views.vocabulary import unit_rows
 
 RANK = 128
 """Features for each view. With a few hundred labels, more add nothing."""

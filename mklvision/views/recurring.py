@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from mklkernels.arrays import Floats, Ints
+from mklkernels.arrays import Floats, Ints, unit_rows
 from mklkernels.parallel import on_all_cores
 from mklvision.config import VocabularySettings
-from mklvision.views.vocabulary import Vocabulary, unit_rows, whitened
+from mklvision.views.vocabulary import Vocabulary, whitened
 
 _NEIGHBOURS, _COMPARED = 8, 6000  # in a picture
 _PICTURES = 6  # that a word is made from

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 from scipy.sparse import csr_array
 
-from mklkernels.arrays import Floats, Ints
+from mklkernels.arrays import Floats, Ints, unit_rows
 from mklkernels.parallel import on_all_cores
 from mklvision.config import VocabularySettings
 
@@ -110,8 +110,3 @@ def _sum_by_word(values: Floats, nearest: Ints, n_words: int) -> Floats:
     n = len(values)
     members = csr_array((np.ones(n, np.float32), (nearest, np.arange(n))), shape=(n_words, n))
     return np.asarray(members @ values)
-
-
-def unit_rows(X: Floats) -> Floats:
-    scaled: Floats = X / np.maximum(np.sqrt(np.vecdot(X, X)), 1e-12)[:, None]
-    return scaled

@@ -131,3 +131,13 @@ def test_the_app(fo, dataset, model_file):
             session.close()
     dataset.reload()
     assert labels(dataset, "mklvision") == truths(dataset)
+
+
+def test_the_example_in_the_docs(fo, folders, tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text("utf-8")
+    shutil.copytree(folders / "train", tmp_path / "tagged")
+    shutil.copytree(folders / "val", tmp_path / "photos")
+    monkeypatch.chdir(tmp_path)
+    exec(page.partition("```python")[2].partition("```")[0], names := {})
+    assert capsys.readouterr().out.count("photos/") == 10
+    assert labels(names["dataset"], "predictions") == truths(names["dataset"])

@@ -6,12 +6,12 @@ import skimage.data
 from PIL import Image
 from scipy.special import erf, softmax
 
+from mklkernels.arrays import unit_rows
 from mklvision import MklvisionError, Tagger, load_config
 from mklvision.config import NetworkSettings
 from mklvision.views.network import load_network, network_tokens
 from mklvision.views.network.hub import load_weights, pinned
 from mklvision.views.network.runtime import Network
-from mklvision.views.vocabulary import unit_rows
 
 
 def square(side):

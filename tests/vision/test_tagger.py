@@ -16,10 +16,10 @@ from mklvision import MklvisionError, Tagger, load_config, read_dataset
 from mklvision.cache import Cache
 from mklvision.config import TrainingSettings, ViewSettings
 from mklvision.progress import silent
-from mklvision.tagger.annotation import score_pictures
 from mklvision.tagger.kernels import ViewKernel
 from mklvision.tagger.learning import balanced_sample, learn
 from mklvision.tagger.preparation import collect, prepare
+from mklvision.tagger.scoring import score_pictures
 from mklvision.tagger.training import train
 from mklvision.views import extraction
 from samples import TAGS, draw, kernel_problem, write_tag_folders

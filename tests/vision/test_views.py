@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from skimage.feature import hog, local_binary_pattern
 from sklearn.mixture import GaussianMixture
 
+from mklkernels.arrays import unit_rows
 from mklvision import Dataset, Tagger
 from mklvision.config import Config, DenseSettings, VocabularySettings
 from mklvision.views import pooling
@@ -19,7 +20,7 @@ from mklvision.views.gradients import gradient_histograms
 from mklvision.views.sift import dense_sift, gradient_patches
 from mklvision.views.texture import binary_patterns, patterns
 from mklvision.views.tiles import over_tiles
-from mklvision.views.vocabulary import Encoding, Vocabulary, unit_rows
+from mklvision.views.vocabulary import Encoding, Vocabulary
 
 PHOTO = np.ascontiguousarray(skimage.data.astronaut()[:192, 128:320])
 DENSE = DenseSettings(bin_widths=(4, 8))

@@ -35,8 +35,9 @@ def annotate(
 ) -> None:
     """Tag pictures."""
     from mklvision import Tagger, write_annotations
+    from mklvision.given import count_pictures
     from mklvision.outputs import print_annotations
-    from mklvision.tagger.annotation import Tally, count_pictures
+    from mklvision.tagger.annotation import Tally
     from mklvision.xmp.writing import SidecarWriter
 
     tagger, tally = Tagger.load(model).aiming_at(shares(precision), shares(recall)), Tally()

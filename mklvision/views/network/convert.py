@@ -5,11 +5,10 @@ import logging
 import numpy as np
 import skimage.data
 
-from mklkernels.arrays import Floats
+from mklkernels.arrays import Floats, unit_rows
 from mklvision.config import NetworkSettings
 from mklvision.views.network.graph import Dinov2, Smoothing, Weights
 from mklvision.views.network.runtime import Network
-from mklvision.views.vocabulary import unit_rows
 
 logger = logging.getLogger(__name__)
 
