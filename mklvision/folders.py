@@ -48,7 +48,11 @@ def walk(folder: str, _above: tuple[Path, ...] = ()) -> Iterator[os.DirEntry[str
     for entry in entries:
         if is_litter(entry.name):
             continue
-        if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
+        try:
+            inner = entry.is_dir()  # for a link, it keeps the `stat` that callers want next
+        except OSError:
+            inner = False
+        if inner:
             yield from walk(entry.path, (*_above, real))
         else:
             yield entry

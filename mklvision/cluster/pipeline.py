@@ -31,7 +31,7 @@ from mklvision.views.network import Converted, provide
 
 logger = logging.getLogger(__name__)
 
-_CHUNK, _HASHED_CHUNK = 32, 256
+_CHUNK, _HASHED_CHUNK = 64, 256
 _WINDOW, _WINDOW_PER_CPU = 4096, 512
 _WINDOW_BYTES = 10**9
 _ASKING = 16  # threads that wait for a store
@@ -180,7 +180,7 @@ def _tapering(slots: list[_Slot], most: int, cpus: int) -> Iterator[list[_Slot]]
     """Yield chunks that get smaller toward the end, so that the workers finish together."""
     first = 0
     while first < len(slots):
-        size = min(most, max(most // 8, (len(slots) - first) // (2 * cpus)))
+        size = min(most, max(most // 16, (len(slots) - first) // (2 * cpus)))
         yield slots[first : (first := first + size)]
 
 

@@ -31,7 +31,8 @@ def locate(findings: Findings, images: PathLike | None) -> None:
     folder = Path(images).expanduser() if images is not None else _home(findings.source)
     for entry in findings.entries:
         # Unlike Path.is_file, this takes a name that is too long as absent.
-        if entry.path is None and os.path.isfile(path := folder / entry.name):  # noqa: PTH113
+        if entry.path is None and os.path.isfile(os.path.join(folder, entry.name)):  # noqa: PTH113, PTH118
+            path = folder / entry.name
             entry.path = developed(path) if is_picture(entry.name) or not path.suffix else None
     if lost := [entry for entry in findings.entries if entry.path is None]:
         index = _Index(folder, findings)
@@ -75,11 +76,11 @@ class _Index:
             number = stem(name).lstrip("0") if stem(name).isdigit() else name
             for key in {name, stem(name), number}:
                 self._files.setdefault(key, []).append(((*above, *folders), path))
-        distinct = {_parts(entry.name) for entry in findings.entries}
+        distinct = {_parts(entry.name) for entry in findings.entries if self._files}
         self._named = Counter(parts[-1] for parts in distinct)
 
     def find(self, entry: Entry) -> Path | None:
-        for name in (entry.name, *entry.other_names):
+        for name in (entry.name, *entry.other_names) if self._files else ():
             found = self._matches(name)
             if len(found) > 1 and self._findings.split:
                 found = [p for p in found if self._findings.split in p.parent.name.lower()] or found

@@ -90,7 +90,7 @@ class Index:
         if others:
             raise MklvisionError(f"Both {tag!r} and {others[0]!r} match. Name one in full.")
         t, outputs = self.model.tags.index(tag), self._entries.outputs
-        best = _best(self.model.probabilities(outputs.scores[self._rows])[:, t], top)
+        best = _best(self.model.probability_of(t, outputs.scores)[self._rows], top)
         rows = self._rows[best]
         found = [Described(self._path(row), self._entries.digests[row]) for row in rows]
         annotations = overrule(self.model, annotations_of(self.model, found, outputs.take(rows)))

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from mklkernels.arrays import Floats, Ints, unit_rows
 from mklkernels.functions.euclidean import squared_distances
@@ -76,7 +75,8 @@ def _close_pairs(points: Floats) -> Ints:
 
 
 def _components(n: int, pairs: Ints) -> Ints:
-    from scipy.sparse.csgraph import connected_components  # slow to import
+    from scipy.sparse import coo_array  # slow to import
+    from scipy.sparse.csgraph import connected_components
 
     links = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(n, n))
     return np.asarray(connected_components(links, directed=False)[1], np.int64)

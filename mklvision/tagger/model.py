@@ -122,6 +122,12 @@ class Model:
             probabilities[..., parent] = probabilities[..., [child, parent]].max(axis=-1)
         return probabilities
 
+    def probability_of(self, tag: int, scores: Floats) -> Floats:
+        """Return one column of `probabilities`."""
+        own = [tag, *(child for child, parent in self._lineage if parent == tag)]
+        slopes, offsets = self.learned.sigmoids[:, own]
+        return sigmoid((scores[:, own] * slopes + offsets).max(axis=1))
+
     @property
     def presumed_labels(self) -> Labels:
         if self.complete or (self.labels == YES).all():

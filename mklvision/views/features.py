@@ -60,18 +60,21 @@ def grey(pixels: Pixels) -> Pixels:
     return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
 
 
-@compiled
 def count_codes(codes: Ints, n_bins: int) -> Floats:
     """Return the share of all pixels that has each code in each cell, as (GRID, GRID, n_bins)."""
-    height, width = codes.shape
     counts = np.zeros((GRID, GRID, n_bins), np.float32)
-    columns = (2 * np.arange(width) + 1) * GRID // (2 * width)
-    for y in range(height):
-        row = counts[(2 * y + 1) * GRID // (2 * height)]
-        for x in range(width):
-            row[columns[x], codes[y, x]] += 1
-    counts /= np.float32(height * width)
+    rows, columns = ((2 * np.arange(n) + 1) * GRID // (2 * n) for n in codes.shape)
+    _count(codes, rows, columns, counts)
+    counts /= np.float32(codes.size)
     return counts
+
+
+@compiled
+def _count(codes: Ints, rows: Ints, columns: Ints, counts: Floats) -> None:
+    for y in range(len(rows)):
+        row = counts[rows[y]]
+        for x in range(len(columns)):
+            row[columns[x], codes[y, x]] += 1
 
 
 def dense_patches(

@@ -30,16 +30,18 @@ def orientation_bins(image: Floats, rows: int, columns: int, n_orientations: int
     down = cv2.Sobel(image, cv2.CV_32F, 0, 1, ksize=1)
     magnitude, angle = (np.asarray(x, np.float32) for x in cv2.cartToPolar(across, down))
     padded = np.zeros((rows + 2, columns + 2, n_orientations), np.float32)
-    _share_out(magnitude, angle, padded)
+    places = (np.arange(image.shape[1]) + 0.5) * (columns / image.shape[1]) + 0.5
+    line = np.empty((columns + 2, n_orientations + 2), np.float32)
+    _share_out(magnitude, angle, places, line, padded)
     return padded[1:-1, 1:-1] * np.float32(rows * columns / image.size)
 
 
 @compiled
-def _share_out(magnitude: Floats, angle: Floats, padded: Floats) -> None:
+def _share_out(
+    magnitude: Floats, angle: Floats, places: Floats, line: Floats, padded: Floats
+) -> None:
     height, width = magnitude.shape
     rows, columns, n = padded.shape[0] - 2, padded.shape[1] - 2, padded.shape[2]
-    places = (np.arange(width) + 0.5) * (columns / width) + 0.5
-    line = np.empty((columns + 2, n + 2), np.float32)
     for y in range(height):
         for column in range(columns + 2):
             for k in range(n + 2):

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from mklkernels.arrays import Floats, Ints, unit_rows
 from mklkernels.parallel import on_all_cores
@@ -107,6 +106,8 @@ def nearest_words(directions: Floats, points: Floats) -> Ints:
 
 
 def _sum_by_word(values: Floats, nearest: Ints, n_words: int) -> Floats:
+    from scipy.sparse import csr_array  # slow to import, and only training needs it
+
     n = len(values)
     members = csr_array((np.ones(n, np.float32), (nearest, np.arange(n))), shape=(n_words, n))
     return np.asarray(members @ values)

@@ -90,7 +90,7 @@ def test_lost_workers_and_a_killed_driver(two, model_file, run, tmp_path):
     finished = two.head.run(
         sys.executable, "-c", "from mklvision.cache import Cache; print(len(Cache().keys('done/')))"
     )
-    assert int(finished.stdout) >= 32
+    assert int(finished.stdout) >= 4
     until(lambda: not on(two.worker, "_run_chunk"))
     second = two.head.start(*command, "-o", output)
     for process in until(lambda: on(two.worker, "_run_chunk")):

@@ -1,5 +1,7 @@
 """The `mklvision` command."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -9,6 +11,10 @@ from mklvision import MklvisionError
 
 
 def main() -> None:
+    # Imports and label files make millions of objects that live on. Looking among them for garbage,
+    # as they come and at the end, would take a quarter of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Windows would write a pipe in a legacy code page
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

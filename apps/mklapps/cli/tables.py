@@ -6,19 +6,19 @@ from rich import box
 from rich.table import Table
 
 from mklapps.cli.terminal import printable, stdout
-from mklvision import Tagger
-from mklvision.datasets.inspection import Inspection
 from mklvision.evaluation.metrics import percent
-from mklvision.evaluation.quality import Evaluation
-from mklvision.pruning import Pruning
 
-if TYPE_CHECKING:  # it loads scikit-learn, which the other commands do without
+if TYPE_CHECKING:  # they load Numba and scikit-learn, which `inspect` does without
+    from mklvision import Tagger
+    from mklvision.datasets.inspection import Inspection
+    from mklvision.evaluation.quality import Evaluation
     from mklvision.evaluation.voc_benchmark import Results
+    from mklvision.pruning import Pruning
 
 _MOST_TAGS, _MOST_LINES = 200, 10
 
 
-def print_training(tagger: Tagger) -> None:
+def print_training(tagger: "Tagger") -> None:
     expected, weights = tagger.expected_quality(), tagger.view_weights
     table = _table("Tag", "Examples", "Precision", "Recall")
     table.add_column("Relies on")
@@ -45,7 +45,7 @@ def print_training(tagger: Tagger) -> None:
     stdout.print("\n".join(lines))
 
 
-def print_comparison(before: Evaluation, after: Evaluation) -> None:
+def print_comparison(before: "Evaluation", after: "Evaluation") -> None:
     table = _table("Old → new", "AP", "Precision", "Recall")
     for tag, new in after.tags.items():
         pairs = [
@@ -57,7 +57,7 @@ def print_comparison(before: Evaluation, after: Evaluation) -> None:
     stdout.print("Both models are measured on the same pictures, each scored as if it were new.")
 
 
-def print_evaluation(e: Evaluation) -> None:
+def print_evaluation(e: "Evaluation") -> None:
     table = _table("Tag", "Examples", "AP", "Precision", "Recall")
     for tag, q in e.tags.items():
         figures = (
@@ -77,7 +77,7 @@ def print_evaluation(e: Evaluation) -> None:
     stdout.print(_decisions(e) + (f" {e.unfamiliar} are unfamiliar." if e.unfamiliar else ""))
 
 
-def _decisions(e: Evaluation) -> str:
+def _decisions(e: "Evaluation") -> str:
     return (
         f"Yes: precision {percent(e.precision, e.precision_interval)}, recall "
         f"{percent(e.recall, e.recall_interval)}.\nWith review: recall "
@@ -85,7 +85,7 @@ def _decisions(e: Evaluation) -> str:
     )
 
 
-def print_pruning(pruning: Pruning) -> None:
+def print_pruning(pruning: "Pruning") -> None:
     whole = pruning.steps[0]
     table = _table("Step", pruning.measure, "ms a picture", "Speed")
     table.add_column("Views")
@@ -105,7 +105,7 @@ def print_pruning(pruning: Pruning) -> None:
     stdout.print("Accuracy is cross-validated. Times are for one core of this machine.")
 
 
-def print_inspection(found: Inspection) -> None:
+def print_inspection(found: "Inspection") -> None:
     table = _table("Tag", "Yes", "No", "Unknown")
     tags = sorted(found.tags, key=lambda tag: -found.tags[tag])
     for tag in sorted(tags[:_MOST_TAGS], key=str.casefold):

@@ -36,7 +36,7 @@ class ShardedMachine(Machine):
     def start(self, loss: Loss, factor: float = 1.0) -> None:
         self.loss, pairs = loss, zip(self._parts, self._features.shards, strict=True)
         answers = [part("start", loss.take(shard.rows), factor) for part, shard in pairs]
-        self.images = sum(answer() for answer in answers)
+        self.images = np.sum([answer() for answer in answers], axis=0)
 
     def improve(self, theta: Floats, tol: float) -> None:
         roots = np.sqrt(self._weights(theta))
@@ -91,7 +91,7 @@ class ShardedMachine(Machine):
     @staticmethod
     def _joined(answers: list[Any]) -> tuple[Floats, float, float]:
         images, stiffness, held = zip(*answers, strict=True)
-        return sum(images), sum(stiffness), max(held)
+        return np.sum(images, axis=0), sum(stiffness), max(held)
 
 
 def _conjugate_gradients(times: Any, b: Floats, diagonal: Floats) -> Floats:

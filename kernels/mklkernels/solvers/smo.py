@@ -61,14 +61,17 @@ def pulls(gradient: Floats, beta: Floats, lower: Floats, upper: Floats, epsilon:
 def _combine_row(Ks: Floats, theta: Floats, i: int, out: Floats) -> None:
     for k in range(len(out)):
         out[k] = 0
-    used = np.flatnonzero(theta)
-    whole = len(used) // 4 * 4
+    used, count = np.empty(len(theta), np.int64), 0
+    for m in range(len(theta)):  # flatnonzero would take half a second to compile
+        used[count] = m
+        count += theta[m] != 0
+    whole = count // 4 * 4
     for m in range(0, whole, 4):  # four streams at a time keep the memory bus full
         t0, t1, t2, t3 = theta[used[m]], theta[used[m + 1]], theta[used[m + 2]], theta[used[m + 3]]
         a, b, c, d = Ks[used[m], i], Ks[used[m + 1], i], Ks[used[m + 2], i], Ks[used[m + 3], i]
         for k in range(len(out)):
             out[k] += t0 * a[k] + t1 * b[k] + t2 * c[k] + t3 * d[k]
-    for m in range(whole, len(used)):
+    for m in range(whole, count):
         t0, a = theta[used[m]], Ks[used[m], i]
         for k in range(len(out)):
             out[k] += t0 * a[k]

@@ -59,7 +59,7 @@ def _read_flags(table: Table, columns: list[int], entries: list[Entry], findings
             raise MklvisionError(
                 f"{table.path}, row {number} has more cells than the header. Correct the row."
             )
-    used = {cell for c in columns for cell in table.column(c)}
+    used = set[str]().union(*map(table.column, columns))
     labels = {cell: answer(cell) for cell in used}
     # Where nobody writes a no, an empty cell is one.
     labels[""] = UNKNOWN if NO in labels.values() else NO
@@ -70,7 +70,10 @@ def _read_flags(table: Table, columns: list[int], entries: list[Entry], findings
             findings.notices.append(f"{table.path}: took -1 as no and 0 as unknown, as in VOC.")
     repeated = len(findings.entries) < len(entries) or len(set(findings.declared)) < len(columns)
     for c, tag in zip(columns, findings.declared, strict=True):
-        for entry, cell, (number, _) in zip(entries, table.column(c), table.rows, strict=True):
+        cells = table.column(c)
+        # Most cells are noes, which need saying only against a repeated row.
+        for row in [r for r, cell in enumerate(cells) if repeated or labels[cell] != NO]:
+            entry, cell, number = entries[row], cells[row], table.rows[row][0]
             if (label := labels[cell]) is None:
                 raise _no_answer(table, number, c, cell)
             if repeated and cell:

@@ -37,7 +37,7 @@ def split_text(text: str, path: Path) -> Rows:
             _DELIMITERS, key=lambda d: _fit(islice(_reader(text[:200_000], d), _LOOKED_AT))
         )
     rows = _filled(enumerate(_reader(text, delimiter), first))
-    for number, cells in rows:
+    for number, cells in rows if '"' in text else ():
         # With a quote left open, the rest of the file becomes one cell.
         if any(
             "\n" in cell and re.search(rf"\n.*\.\w{{3,4}}{re.escape(delimiter)}", cell)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -27,6 +27,7 @@ class Table:
     picture: int
     nameless: list[int]
     """The numbers of rows that have labels and name no picture."""
+    _columns: dict[int, list[str]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, rows: Rows, path: Path, picture_column: str | None) -> Self:
@@ -43,11 +44,12 @@ class Table:
         kept, nameless = [], []
         for number, cells in body:
             name = cells[picture] if picture < len(cells) else ""
-            remark = any(cell.startswith("#") for cell in cells[:1]) and not is_picture(name)
+            remark = cells[0].startswith("#") and not is_picture(name)
             if remark or (_NO_PICTURE.fullmatch(name) and not is_picture(name)):
                 continue
             if name and (len(cells) > 1 or is_picture(name) or not with_endings):
-                kept.append((number, [_unguarded(cell) for cell in cells]))
+                guarded = "'" in (line := "".join(cells)) or "=" in line
+                kept.append((number, list(map(_unguarded, cells)) if guarded else cells))
             elif not name:
                 nameless.append(number)
         return cls(path, header, kept, picture, nameless)
@@ -57,7 +59,9 @@ class Table:
         return len(self.header) or max((len(cells) for _, cells in self.rows), default=0)
 
     def column(self, c: int) -> list[str]:
-        return [cells[c] if c < len(cells) else "" for _, cells in self.rows]
+        if c not in self._columns:
+            self._columns[c] = [cells[c] if c < len(cells) else "" for _, cells in self.rows]
+        return self._columns[c]
 
     def heading(self, c: int) -> str:
         return self.header[c] if c < len(self.header) else ""

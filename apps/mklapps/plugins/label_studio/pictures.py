@@ -20,7 +20,7 @@ MAX_BYTES = 512 * 10**6
 
 _SERVED = re.compile(
     r"/(data/(upload|local-files)/|storage-data/uploaded/|static/samples/"
-    r"|(tasks|projects)/\d+/(resolve|presign)/|api/projects/\d+/file-proxy/?$)"
+    r"|(tasks|projects)/\d+/(resolve|presign)/)"
 )
 _IN_CLOUD = ("s3://", "gs://", "azure-blob://")
 _REDIRECTS = 3
