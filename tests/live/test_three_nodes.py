@@ -47,9 +47,11 @@ def three(shared, tmp_path_factory):
     user = {"name": "tester", "credentials": [KEYS], "actions": ["Admin", "Read", "Write", "List"]}
     (folder / "users.json").write_text(json.dumps({"identities": [user]}))
     with cluster(cpus=1, **STORE) as made:
+        # It talks to itself over sockets with fixed names in /tmp, so it gets a /tmp of its own.
         made.head.daemon(
-            Path(os.environ["LIVE_TOOLS"], "conda/bin/weed"), "server", "-s3", f"-dir={folder}",
-            f"-ip={HEAD}", f"-s3.config={folder / 'users.json'}", "-master.volumeSizeLimitMB=256",
+            "unshare", "--mount", "sh", "-c", 'mount --bind "$0" /tmp && exec "$@"', folder,
+            Path(os.environ["LIVE_TOOLS"], "conda/bin/weed"), "server", "-s3", "-dir=/tmp",
+            f"-ip={HEAD}", "-s3.config=/tmp/users.json", "-master.volumeSizeLimitMB=256",
         )  # fmt: skip
         made.head.run(sys.executable, "-c", UPLOAD, shared / "VOC2007")
         made.workers = [made.add_worker(), made.add_worker()]
