@@ -1,4 +1,4 @@
-"""Precision and recall of the decisions on VOC `val`, from four kinds of training labels."""
+"""Precision and recall of the decisions on VOC `val`, from several kinds of training labels."""
 
 from dataclasses import replace
 
@@ -34,18 +34,26 @@ for seed in range(3):
 for seed in range(3):
     show(f"10 a tag, seed {seed}", train.take(np.unique(draw(train.tags, 10, seed)).tolist()))
 
-truth = val.labels_for(ANIMALS) > 0
-no_animal = (val.labels_for([*ANIMALS, "sheep"]) < 0).all(axis=1)
-for seed in range(3):  # as from a folder per animal
-    picks = draw(ANIMALS, 30, seed)
-    rows = np.unique(picks)
+
+def from_folders(tags: list[str], count: int, loose: int, seed: int) -> np.ndarray:
+    """Teach as from a folder per tag, with `loose` other pictures, and tag a third of `val`.
+
+    Return the right yeses, the wrong ones, and the true tags.
+    """
+    picks, none = draw(tags, count, seed), (train.labels_for(tags) < 0).all(axis=1)
+    rows = np.union1d(picks, np.random.default_rng(seed).choice(np.flatnonzero(none), loose, False))
     labels = np.array([np.isin(rows, pick) for pick in picks], np.int8).T
-    tagger = Tagger.train(Dataset([train.pictures[i] for i in rows], ANIMALS, labels, False))
-    said = tagger.annotate(val.pictures)
-    yes = np.array([[tag in a.tags for tag in ANIMALS] for a in said])
-    print(
-        f"five animals, seed {seed}: a yes for {yes[no_animal].any(axis=1).mean():.1%} with none, "
-        f"the right one for {(yes & truth).any(axis=1)[truth.any(axis=1)].mean():.1%}; unfamiliar "
-        f"are {np.mean([a.unfamiliar for a in said], where=no_animal):.0%} of those with none",
-        flush=True,
-    )
+    tagger = Tagger.train(Dataset([train.pictures[i] for i in rows], tags, labels, False))
+    said, truth = tagger.annotate(val.pictures[seed::3]), val.labels_for(tags)[seed::3]
+    yes = np.array([[tag in a.tags for tag in tags] for a in said])
+    return np.sum([yes & (truth > 0), yes & (truth < 0), truth > 0], axis=(1, 2))
+
+
+for tags, count in ((["cat", "dog"], 12), (["bicycle", "cat", "dog"], 12), (ANIMALS, 30)):
+    for loose in (0, 50):
+        right, wrong, true = sum(from_folders(tags, count, loose, seed) for seed in range(3))
+        print(
+            f"{count} each of {tags} and {loose} others: "
+            f"precision {right / (right + wrong):.2f}, recall {right / true:.2f}",
+            flush=True,
+        )

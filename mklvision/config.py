@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from mklkernels import KERNELS
+from mklkernels.registry import Registry
 from mklvision.documents import decode
 from mklvision.errors import MklvisionError
 from mklvision.files import PathLike
@@ -146,7 +147,8 @@ class Config(_Section):
 def _check_choice(key: str, value: str | None, choices: Any) -> None:
     if value not in choices:
         options = ", ".join(choices) or "none is defined for this source"
-        raise ValueError(f"{key}: {value!r} is not among the choices ({options})")
+        more = ", and no installed package adds it" if isinstance(choices, Registry) else ""
+        raise ValueError(f"{key}: {value!r} is not among the choices ({options}){more}")
 
 
 Wanted = float | Mapping[str | None, float] | None

@@ -9,7 +9,6 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import mklkernels
-import mklvision
 from mklvision.errors import MklvisionError
 
 _SECONDS = 20
@@ -19,8 +18,9 @@ _SECONDS = 20
 def own_build() -> str:
     """Return the version, with a hash of the source: commits between releases share a number."""
     digest = hashlib.sha256()
-    for package in (mklkernels, mklvision):
-        for path in sorted(Path(package.__path__[0]).rglob("*.py"), key=Path.as_posix):
+    # Not by `__path__`: a folder named mklvision in the working one can pose as the package.
+    for package in (Path(mklkernels.__file__).parent, Path(__file__).parents[1]):
+        for path in sorted(package.rglob("*.py"), key=Path.as_posix):
             digest.update(path.read_text("utf-8").encode())
     return f"{version('mklvision')} ({digest.hexdigest()[:8]})"
 

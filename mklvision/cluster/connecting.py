@@ -3,6 +3,7 @@
 import atexit
 import logging
 import os
+import re
 import secrets
 import shutil
 import site
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 _SECONDS = 20
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 _ALWAYS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+_UNLESS_SET = {"RAY_BACKEND_LOG_LEVEL": "error", "RAY_gcs_rpc_server_reconnect_timeout_s": "20"}
+_START = "Start one as docs/ray.md shows, or use --ray local."
 
 _joined: dict[str, "Cluster"] = {}
 
@@ -38,6 +41,8 @@ def connect(address: str) -> "Cluster":
         warnings.simplefilter("ignore", FutureWarning)
         if local:
             os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        else:
+            os.environ.update(_UNLESS_SET | os.environ)
         import ray
 
         if ray.is_initialized() and address in _joined:
@@ -106,10 +111,10 @@ def _join(address: str) -> None:
     try:
         joined.result(_SECONDS)
     except Exception as error:
-        cause = " ".join(str(error).split())[:300] or f"no answer in {_SECONDS} seconds"
+        cause = re.split(r"\.\s", str(error))[0][:300] or f"no answer in {_SECONDS} seconds"
         raise MklvisionError(
-            f"The Ray cluster at {address} cannot be joined ({cause}). Run this on one of its "
-            "nodes, with the same Ray, Python and RAY_AUTH_TOKEN."
+            f"--ray {address} finds no cluster that it can join ({cause}). Run this on one of its "
+            f"nodes, with the same Ray, Python and RAY_AUTH_TOKEN. Is none running? {_START}"
         ) from None
 
 
@@ -126,6 +131,5 @@ def _knock(address: str) -> None:
         ) from None
     except OSError as error:
         raise MklvisionError(
-            f"No Ray cluster answers at {address} ({error.strerror or error}). Start it with "
-            "`ray start --head`, or use --ray local."
+            f"No Ray cluster answers at {address} ({error.strerror or error}). {_START}"
         ) from None

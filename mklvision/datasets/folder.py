@@ -30,20 +30,8 @@ def read_folder(root: Path, split: Split, options: Reading) -> Findings:
         raise MklvisionError(
             f"{root} holds no pictures. Put example pictures in it, in one folder per tag."
         )
-    # A folder is a split only if labels are in it: `train` may well hold pictures of trains.
-    tops = Counter(parts[0] for path in pictures if len(parts := _below(root, path)) > 1)
-    filled = {parts[0] for path in pictures if len(parts := _below(root, path)) > 2}
-    filled |= {parts[0] for path in others if len(parts := _below(root, path)) > 1}
-    splits = set(filter(is_split, filled))
-    if len(tops) > 1 and all(map(is_split, tops)):
-        splits = filled = set(tops)
-    chosen = None
-    if (
-        (split.name is not None and any(name.lower() == split.name.lower() for name in filled))
-        or len(splits) > 1
-        or (splits and splits == filled and len(tops) <= 1)
-    ):
-        chosen = split.choose(sorted(filled), root)
+    tops = _tops(root, pictures)
+    chosen, splits = _choose_folder(root, tops, pictures, others, split)
     if chosen is None:
         return _read(root, pictures, others, options, split)
     pictures, others = (
@@ -58,22 +46,45 @@ def _below(root: Path, path: Path) -> tuple[str, ...]:
     return path.parts[len(root.parts) :]
 
 
+def _tops(root: Path, paths: list[Path], depth: int = 1) -> Counter[str]:
+    """Count, for each folder in `root`, the files that lie at least `depth` folders down."""
+    return Counter(parts[0] for path in paths if len(parts := _below(root, path)) > depth)
+
+
+def _choose_folder(
+    root: Path, tops: Counter[str], pictures: list[Path], others: list[Path], split: Split
+) -> tuple[str | None, set[str]]:
+    """Return the folder of the split to read, if `root` is laid out in splits, and all splits."""
+    # A folder is a split only if labels are in it: `train` may well hold pictures of trains.
+    labelled = {*_tops(root, pictures, depth=2), *_tops(root, others)}
+    if len(tops) > 1 and all(map(is_split, tops)):
+        labelled = set(tops)
+    splits = set(filter(is_split, labelled))
+    asked_for = split.name is not None and split.name.lower() in map(str.lower, labelled)
+    alone = bool(splits) and splits == labelled and len(tops) <= 1
+    if asked_for or alone or len(splits) > 1:
+        return split.choose(sorted(labelled), root), splits
+    return None, splits
+
+
 def _read(
     root: Path, pictures: list[Path], others: list[Path], options: Reading, split: Split
 ) -> Findings:
+    """Take the first that holds labels: VOC's XML, tag folders, a label file, keywords."""
     sidecars = [path for path in others if path.suffix.lower() == ".xmp"]
     if options.get("labels") == "keywords":
         return read_keywords(root, pictures, sidecars)
     if options.get("labels") == "folders":
         return read_tag_folders(root, pictures, options)
 
-    tops = {parts[0] for path in pictures if len(parts := _below(root, path)) > 1}
+    tops = _tops(root, pictures)
     subjects = {name for name in tops if not is_storage(name)}
     named_for_tags = len(subjects) > max(1, len(tops) / 2)
     xml = [path for path in others if path.suffix.lower() == ".xml"]
     if (not named_for_tags or (root / "Annotations").is_dir()) and any(map(is_voc_xml, xml[:3])):
         return read_voc_xml_files(root, xml)
-    files = [p for p in others if p not in sidecars and _is_at_hand(_below(root, p))]
+
+    files = [p for p in others if p.suffix.lower() != ".xmp" and _is_at_hand(_below(root, p))]
     if named_for_tags:
         _refuse_rival_keywords(root, pictures, subjects)
         findings = read_tag_folders(root, pictures, options)
@@ -83,6 +94,28 @@ def _read(
 
     if sum(path.suffix == ".txt" for path in files) > max(2, len(pictures) / 2):
         raise MklvisionError(f"{root} seems to be YOLO's, which is not read. Export it as COCO.")
+    found, errors = _read_label_file(root, files, options, split)
+    if found:
+        return found
+
+    keywords = read_keywords(root, pictures, sidecars)
+    if any(entry.labels for entry in keywords.entries):
+        all_in_one_subject = subjects and list(tops.values()) == [len(pictures)]
+        if not all_in_one_subject:
+            return keywords
+        _refuse_rival_keywords(root, pictures, subjects)
+    elif not subjects:  # nothing has labels, so the likeliest source gets to say why
+        if errors:
+            raise errors[0]
+        if keywords.entries and (sidecars or keywords.model_tags or not pictures):
+            return keywords
+    return read_tag_folders(root, pictures, options)
+
+
+def _read_label_file(
+    root: Path, files: list[Path], options: Reading, split: Split
+) -> tuple[Findings | None, list[MklvisionError]]:
+    """Return the one file that holds labels, if any does, and why others could not be read."""
     files, chosen = _of_split(files, split, root)
     read, errors = [], []
     for path in files:
@@ -94,20 +127,10 @@ def _read(
     if len(read) > 1:
         names = ", ".join(str(findings.source) for findings in read[:4])
         raise MklvisionError(f"{root} holds several label files. Name one of: {names}.")
-    if read:
-        read[0].split = chosen
-        return read[0]
-    keywords = read_keywords(root, pictures, sidecars)
-    if any(entry.labels for entry in keywords.entries):
-        if subjects and len(tops) == 1 and all(len(_below(root, p)) > 1 for p in pictures):
-            _refuse_rival_keywords(root, pictures, subjects)
-        else:
-            return keywords
-    elif errors and not subjects:
-        raise errors[0]
-    elif keywords.entries and (sidecars or keywords.model_tags or not pictures) and not subjects:
-        return keywords
-    return read_tag_folders(root, pictures, options)
+    if not read:
+        return None, errors
+    read[0].split = chosen
+    return read[0], errors
 
 
 def _of_split(files: list[Path], split: Split, root: Path) -> tuple[list[Path], str | None]:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from mklkernels.arrays import Bools, Floats, Ints
+from mklkernels.arrays import Bools, Floats, Ints, unit_rows
 from mklvision.config import Config
 from mklvision.datasets.dataset import NO, YES, Labels
 from mklvision.tagger.exclusion import are_classes
@@ -16,7 +16,9 @@ _NEIGHBOURS, _TAG_NEIGHBOURS = 5, 15
 # Among classes, as multiples of `decisions.unfamiliar`: the share of held-out pictures that is
 # unfamiliar, that is held back from a yes, and that is held back of any one tag.
 _UNFAMILIAR, _HELD_BACK, _HELD_BACK_OF_ONE = 4, 40, 120
-_APART = 4  # standard deviations above the other tags' pictures are always near enough
+_MOST_HELD = 0.6
+_APART = 4  # standard deviations above the other tags' pictures are near enough
+_LEAN = 0.4  # unrelated photos seldom have this cosine with the mean of a tag's examples
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,15 @@ class Nearness:
         tags: Sequence[str],
         kernels: Mapping[str, ViewKernel],
         Ks: Mapping[str, Floats],
+        described: Mapping[str, Floats],
         labels: Labels,
         groups: Ints,
         support: Ints,
     ) -> tuple[Self, Bools]:
-        """Set the limits from the pictures that `Ks` compare. Also return their `distant`."""
+        """Set the limits from the pictures that `Ks` compare, with their views in `described`.
+
+        Also return their `distant`.
+        """
         views, share = reference_views(config, list(Ks)), config.decisions.unfamiliar
         if not views or not share:
             return cls.off(len(tags)), np.zeros(labels.shape, bool)
@@ -66,15 +72,22 @@ class Nearness:
             # Pictures from one narrow world, such as steel, need less: `familiar` guards them well.
             breadth = 1 - np.vecdot(kernels[views[0]].centre, kernels[views[0]].centre)
             of_all, of_one = np.minimum(
-                share * breadth**2 * np.array([_HELD_BACK, _HELD_BACK_OF_ONE]), 0.6
+                share * breadth**2 * np.array([_HELD_BACK, _HELD_BACK_OF_ONE]), _MOST_HELD
             )
+            view, summaries = kernels[views[0]], described[views[0]]
+            rows = view.rows(summaries[support])
             for t in np.flatnonzero(examples.any(axis=0) & others.any(axis=0)):
-                rest = to_tags[others[:, t], t]
+                own, rest = to_tags[examples[:, t], t], to_tags[others[:, t], t]
                 floors[t] = min(
                     np.quantile(to_tags[examples], of_all),
-                    np.quantile(to_tags[examples[:, t], t], of_one),  # a varied tag
+                    np.quantile(own, of_one),  # a varied tag
                     rest.mean() + _APART * rest.std(),  # one that stands well apart
                 )
+                # A few examples of a few tags do not show how near a stranger comes.
+                if np.median(own) > np.quantile(rest, 0.8):  # the tag is about what is pictured
+                    strangers = view.rows(_strangers(summaries[labels[:, t] == YES]))
+                    theirs = _to_tags(view.kernel(strangers, rows), labels[support][:, [t]])
+                    floors[t] = max(floors[t], min(theirs.mean(), np.quantile(own, _MOST_HELD)))
         nearness = cls(views, float(familiar), floors)
         distant = nearness.judge(K, labels[support])[1]
         return nearness, distant & np.isfinite(likeness)[:, None]
@@ -96,6 +109,13 @@ def reference_views(config: Config, names: Sequence[str]) -> list[str]:
     stored = [name for name in names if config.views[name].kernel != "linear"]
     wordless = [name for name in stored if not config.views[name].vocabulary]
     return [n for n in wordless if config.views[n].pooling == "summary"] or wordless or stored
+
+
+def _strangers(examples: Floats) -> Floats:
+    """Make up the summaries of pictures that only just lean toward these."""
+    mean = unit_rows(unit_rows(examples.astype(np.float32)).mean(axis=0, keepdims=True))
+    noise = np.random.default_rng(0).standard_normal((32, mean.shape[1]), np.float32)
+    return np.asarray(_LEAN * mean + np.sqrt(1 - _LEAN**2) * unit_rows(noise))
 
 
 def _to_tags(K: Floats, labels: Labels) -> Floats:

@@ -171,12 +171,12 @@ def _learnable_tags(dataset: Dataset, config: Config) -> tuple[list[int], list[s
         if n_yes >= least and (n_no >= least or alone):
             kept.append(t)
         else:
-            notices.append(
-                f"{tag!r}: {n_yes} pictures have it and {n_no} do not; it needs {least} of each"
-            )
+            notices.append(f"{tag!r}: {n_yes} with it and {n_no} without; it needs {least} of each")
     if not kept:
+        shown = "; ".join([*notices[:2], *(["and so on"] if notices[2:] else [])])
+        more = "Add corrections to their model with --from" if dataset.verdicts else "Add examples"
         raise MklvisionError(
-            f"There is no tag to learn ({'; '.join(notices[:2]) or 'people gave no tags here'}). "
-            "Add examples. Copies of a picture count once."
+            f"There is no tag to learn ({shown or 'people gave no tags here'}). "
+            f"{more}. Copies of a picture count once."
         )
     return kept, notices

@@ -82,6 +82,8 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
 
 
 def load_model(path: PathLike) -> Model:
+    if Path(path).is_dir():
+        raise MklvisionError(f"{path} is a folder. Name the model file that `train` wrote, first.")
     if not Path(path).is_file():
         raise MklvisionError(f"There is no model file {path}. Make one with `mklvision train`.")
     try:

@@ -53,7 +53,7 @@ def train(prepared: Prepared, progress: Progress) -> Model:
     Ks = {name: K for name, K in zip(basis.kernels, basis.Ks, strict=True) if name in weighted}
     distant = np.zeros(labels.shape, bool)
     nearness, distant[rows] = Nearness.fit(
-        config, tags, basis.kernels, Ks, labels[rows], groups[rows], used
+        config, tags, basis.kernels, Ks, basis.views, labels[rows], groups[rows], used
     )
     return Model(
         config, tags, prepared.vocabularies, basis.kernels, learned, prepared.collection.digests,

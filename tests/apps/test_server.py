@@ -81,6 +81,9 @@ def test_limits(server):
         assert answer.status_code == 413 and word in answer.json()["detail"]
     for wrong in ({"json": {"files": ["/etc/hostname"]}}, {"data": {"files": __file__}}, {}):
         assert server.post("/v1/annotate", **wrong).status_code == 422
+    one_astray = {"files": jpeg("red", 0), "image": jpeg("red", 1)}
+    assert server.post("/v1/annotate", files=one_astray).status_code == 422
+    assert "/v1/annotate" in server.post("/annotate").json()["detail"]
 
 
 def test_a_full_queue_refuses_and_recovers(server):

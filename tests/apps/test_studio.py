@@ -152,7 +152,7 @@ def test_from_an_unlabelled_folder_to_tags_and_through_a_kill(
         ).to_be_visible()
         assert not list(photos.glob("*.xmp"))
         write.click()
-        expect(page.get_by_text(f"Added tags to {len(yeses)} sidecars")).to_be_visible()
+        expect(page.get_by_text(f"Updated the tags in {len(yeses)} sidecars")).to_be_visible()
         page.get_by_role("button", name="Train the model file").click()
         assert Tagger.load(download(page, "Download the model")).annotate(tmp_path / "new.png")[
             0

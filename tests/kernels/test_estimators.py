@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris, make_classification, make_friedman1
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
@@ -169,8 +170,20 @@ def test_a_bad_kernel_is_named(data, kernel, columns, message):
         MKLClassifier([("fine", "rbf", None), ("odd", kernel, columns)]).fit(*data[:2])
 
 
+def test_a_distance_is_refused_among_landmarks_too(data):
+    with pytest.raises(ValueError, match="Kernel 'far' is indefinite"):
+        MKLClassifier([("far", cdist, None)], solver="linear").fit(*data[:2])
+
+
 def test_bad_precomputed_shapes_are_explained():
     Ks, y = kernel_problem()
+    for mistake in (
+        lambda: MKLClassifier().fit(np.stack(Ks, axis=-1), y),
+        lambda: MKLClassifier(list(Ks)).fit(Ks[0], y),
+        lambda: search_path(MKLClassifier("precomputed"), Ks, y),
+    ):
+        with pytest.raises(ValueError, match=r"(?s)^.{,400}np\.stack\(Ks, axis=-1\)"):
+            mistake()
     with pytest.raises(ValueError, match=r"np\.stack\(Ks, axis=-1\)"):
         MKLClassifier("precomputed").fit(Ks, y)
     stacked = np.stack(Ks, axis=-1)

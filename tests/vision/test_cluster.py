@@ -132,6 +132,13 @@ def test_the_tagger_on_shards(two, folders, small_config, tmp_path):
     assert Tagger.load(tmp_path / "m.mklv").evaluate(folders).map == 1
 
 
+def test_a_folder_named_mklvision_is_not_taken_for_the_code(two, model_file, folders, tmp_path):
+    (tmp_path / "mklvision").mkdir()
+    (tmp_path / "mklvision" / "notes.py").write_bytes(b"\xa4")
+    program = "env", "-C", tmp_path, Path(sys.executable).with_name("mklvision")
+    assert two.head.run(*program, "annotate", model_file, folders / "val", "--ray", ADDRESS).stdout
+
+
 def test_clear_messages(two, model_file, folders, tmp_path):
     command = *MKLVISION, "annotate", model_file, folders, "--ray"
     assert "No Ray cluster answers" in two.head.run(*command, f"{HEAD}:9", status=1).stderr

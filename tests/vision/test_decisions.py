@@ -8,6 +8,7 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
+from mklkernels.arrays import unit_rows
 from mklkernels.folds import assign_folds
 from mklvision import Dataset, Tagger, load_config
 from mklvision.config import DecisionSettings, Goal, TrainingSettings
@@ -16,7 +17,9 @@ from mklvision.tagger.calibration import calibrate
 from mklvision.tagger.decisions import Policy
 from mklvision.tagger.duplicates import find_groups
 from mklvision.tagger.exclusion import find_exclusive
+from mklvision.tagger.kernels import ViewKernel
 from mklvision.tagger.learning import learn
+from mklvision.tagger.nearness import Nearness
 from samples import draw
 
 TAGS = ["easy", "fair", "hard"]
@@ -158,6 +161,30 @@ def test_a_foreign_picture_is_unfamiliar(tagger, folders):
     annotation = tagger.annotate(foreign)[0]
     assert annotation.status == "unfamiliar" and not annotation.tags
     assert not any(a.unfamiliar for a in tagger.annotate(folders / "val"))
+
+
+def test_two_classes_of_few_examples_keep_strangers_from_a_yes():
+    rng, config = np.random.default_rng(0), load_config()
+    subjects = unit_rows(rng.normal(size=(3, 384)))
+
+    def summaries(subject, cosines):
+        own = unit_rows(rng.normal(size=(len(cosines), 384)))
+        return np.outer(cosines, subject) + np.sqrt(1 - cosines**2)[:, None] * own
+
+    def held_back(cosines, new):
+        """Return the share of `new` that is too distant for the first class."""
+        views = np.vstack([summaries(subject, cosines) for subject in subjects[:2]])
+        view, K = ViewKernel.fit(config.views["overall"], views)
+        labels, rows = np.repeat(np.int8([[1, -1], [-1, 1]]), 12, axis=0), np.arange(24)
+        named = ({"overall": part} for part in (view, K, views))
+        nearness, _ = Nearness.fit(config, ["a", "b"], *named, labels, rows, rows)
+        return nearness.judge(view.kernel(view.rows(new), view.rows(views)), labels)[1][:, 0].mean()
+
+    varied = np.linspace(0, 0.8, 12)  # some examples hardly show their subject
+    assert held_back(varied, summaries(subjects[0], np.full(200, 0.25))) > 0.95
+    assert held_back(varied, summaries(subjects[0], np.full(200, 0.7))) == 0
+    # Tags that the summary cannot tell apart, such as sharp and blurred, keep their yeses.
+    assert held_back(np.zeros(12), summaries(subjects[2], np.zeros(200))) < 0.2
 
 
 def test_one_tag_finds_more_like_it_and_claims_no_precision(folders, small_config, tmp_path):

@@ -53,9 +53,9 @@ def annotate(
     else:
         write_annotations(annotations, output, with_no, per_picture)
     say(
-        f"Read {tally.read} pictures: {tally.tagged} tagged, {tally.to_review} to review."
-        + (f" {tally.unfamiliar} are unlike the examples." if tally.unfamiliar else "")
-        + (f" Skipped {tally.skipped}, listed above." if tally.skipped else "")
+        f"Pictures: {tally.read} read, {tally.tagged} with a yes, {tally.to_review} to review"
+        + (f", {tally.unfamiliar} unlike the examples" if tally.unfamiliar else "")
+        + (f". Skipped {tally.skipped}, listed above." if tally.skipped else ".")
     )
     if sidecars:
-        report_sidecars(sidecars.outcome, "Added tags to")
+        report_sidecars(sidecars.outcome, "Updated the tags in")

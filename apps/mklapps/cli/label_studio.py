@@ -75,7 +75,7 @@ def _open(project: str, storage: list[str] | None = None) -> tuple["Studio", int
 
     base, number = split_address(project)
     if number is None:
-        raise MklvisionError(f"Give the address of a project's page, such as {base}/projects/1.")
+        raise MklvisionError("Give the address of a project's page, which ends like /projects/1.")
     return Studio.at(base, storage or ()), number
 
 

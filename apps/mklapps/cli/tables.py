@@ -19,6 +19,8 @@ _MOST_TAGS, _MOST_LINES = 200, 10
 
 
 def print_training(tagger: "Tagger") -> None:
+    from mklvision.tagger.exclusion import are_classes
+
     expected, weights = tagger.expected_quality(), tagger.view_weights
     table = _table("Tag", "Examples", "Precision", "Recall")
     table.add_column("Relies on")
@@ -30,12 +32,19 @@ def print_training(tagger: "Tagger") -> None:
     if (tagger.model.labels > 0).all():
         return
     learned = tagger.model.learned
-    how = "chosen by cross-validation" if learned.cross_validated else "fixed, or too few to choose"
     lines = [
         f"Expected from {expected.pictures} pictures held out in turn, with 95% intervals.",
         _decisions(expected),
-        f"p = {learned.setting.p:.4g} and C = {learned.setting.C:g}: {how}.",
     ]
+    if are_classes(tagger.model.labels, tagger.model.tags, 0.9):
+        lines.append(
+            "That holds for pictures that show one of these tags. If yours show other things too, "
+            "add a folder of such pictures, and name the real tags with --tags."
+        )
+    if learned.cross_validated:
+        lines.append(
+            f"Cross-validation chose p = {learned.setting.p:.4g}, C = {learned.setting.C:g}."
+        )
     if (coverage := learned.coverage.mean()) < 0.9:
         lines.append(
             f"Only about {coverage:.0%} of the true tags seem labelled; the figures allow for it."

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import RedirectResponse, Response
+from fastapi.responses import JSONResponse, RedirectResponse, Response
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -82,9 +82,16 @@ def make_app(
         app.include_router(router, dependencies=security, responses=refusals(401) if token else {})
     for kind in (Refusal, MklvisionError, RequestValidationError, ClientDisconnect, OSError):
         app.add_exception_handler(kind, _explain)
+    for status in (404, 405):
+        app.add_exception_handler(status, _point_to_docs)
     app.add_middleware(Guard, token=token, megabytes=limits.megabytes)
     app.add_middleware(Counting, metrics=metrics)
     return app
+
+
+async def _point_to_docs(request: Request, error: Any) -> Response:
+    detail = f"{error.detail}. POST pictures to /v1/annotate; /docs lists the other routes."
+    return JSONResponse({"detail": detail}, error.status_code, error.headers)
 
 
 async def _explain(request: Request, error: Exception) -> Response:

@@ -76,4 +76,5 @@ def _connect(studio: Studio, project: int, address: str, token: str | None) -> N
         for line in connect(studio, project, address, token):
             logger.info(line)
     except MklvisionError as error:
-        logger.warning(f"{error} Then run `mklvision label-studio connect`.")
+        again = f"connect {studio.address}/projects/{project} --server {address}"
+        logger.warning(f"{error} Then run: mklvision label-studio {again}")

@@ -30,8 +30,9 @@ async def uploaded(request: Request, limits: Limits, queue: Queue) -> AsyncItera
         raise
     try:
         files = [file for file in form.getlist("files") if isinstance(file, UploadFile)]
-        if not files or len(files) < len(form.getlist("files")):
-            raise Refusal(422, "Send each picture as a multipart file in the field `files`.")
+        sent = [v for k, v in form.multi_items() if k == "files" or isinstance(v, UploadFile)]
+        if not files or len(files) < len(sent):
+            raise Refusal(422, "Send each picture in the field `files`, like curl -F files=@1.jpg.")
         with queue.room(len(files), sum(file.size or 0 for file in files)):
             yield await run_in_threadpool(lambda: [_read(file, limits) for file in files])
     finally:

@@ -1,5 +1,6 @@
 """An estimator's kernels: from its input to what a solver takes, and to the scores of new rows."""
 
+import reprlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 from sklearn.utils import _safe_indexing
 
 from mklkernels.arrays import Floats, Ints
+from mklkernels.estimators.precomputed import FOR_MATRICES
 from mklkernels.functions import Kernel, named_kernel
 from mklkernels.functions.nystroem import nystroem_map
 from mklkernels.solvers import Kernels
@@ -171,6 +173,8 @@ def _blaming(name: str) -> Iterator[None]:
         yield
     except (ValueError, KeyError, IndexError) as error:
         raise ValueError(f"Kernel {name!r}: {error}") from error
+    except TypeError as error:
+        raise TypeError(f"Kernel {name!r}: {error}") from error
 
 
 def _listed(specifications: Any) -> Sequence[Any]:
@@ -180,8 +184,8 @@ def _listed(specifications: Any) -> Sequence[Any]:
     if entries and all(isinstance(entry, list | tuple) and len(entry) == 3 for entry in entries):
         return entries
     raise ValueError(
-        f"kernels is {specifications!r}. Give 'precomputed', or a list of (name, kernel, columns) "
-        "such as [('size', 'rbf', [0, 1])]."
+        f"kernels is {reprlib.repr(specifications)}. Give a list of (name, kernel, columns) such "
+        f"as [('size', 'rbf', [0, 1])]. {FOR_MATRICES}"
     )
 
 
@@ -191,7 +195,7 @@ def _parse(entry: Any) -> tuple[str, Any, Any]:
         if isinstance(kernel, str):
             kernel = named_kernel(kernel)
         elif not callable(kernel):
-            raise ValueError(f"{kernel!r} is neither a kernel's name nor a function.")
+            raise ValueError(f"it is neither a kernel's name nor a function. {FOR_MATRICES}")
         elif not hasattr(kernel, "fit_sample"):
             kernel = Kernel(partial(_call, kernel), encode=np.asarray)
     return name, kernel, columns

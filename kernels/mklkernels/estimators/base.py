@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mklkernels.arrays import Floats, Ints
 from mklkernels.estimators.bank import Bank
-from mklkernels.estimators.precomputed import Precomputed, check_square
+from mklkernels.estimators.precomputed import FOR_MATRICES, Precomputed, check_square
 from mklkernels.norms import Norm
 from mklkernels.solvers import Kernels, Solution, solve_path
 from mklkernels.solvers.checks import as_sample_weights, check_positive
@@ -155,6 +155,8 @@ class BaseMKL(BaseEstimator):  # type: ignore[misc]
             if reset:
                 self.n_features_in_ = X.shape[1]
             return np.atleast_3d(X)
+        if getattr(X, "ndim", 0) == 3:
+            raise ValueError(f"X has shape {X.shape}, but a row a sample is needed. {FOR_MATRICES}")
         if _is_text_column(X):
             X = np.array(X, object)[:, None]
         if hasattr(X, "columns") and 0 not in X.shape:

@@ -12,6 +12,8 @@ from mklkernels.arrays import Floats, Ints
 from mklkernels.functions.kernel import unit_variance_scale
 from mklkernels.solvers.checks import as_kernels
 
+FOR_MATRICES = "For matrices, give kernels='precomputed', and np.stack(Ks, axis=-1) as X."
+
 
 class Precomputed:
     """Has the methods of `Bank`."""

@@ -12,6 +12,7 @@ from sklearn.utils import _safe_indexing
 
 from mklkernels.arrays import Floats
 from mklkernels.estimators.base import BaseMKL
+from mklkernels.estimators.precomputed import check_square
 from mklkernels.norms import Norm
 
 
@@ -40,6 +41,8 @@ def search_path(
         raise ValueError(
             "search_path takes an MKL estimator itself. For a Pipeline, use GridSearchCV."
         )
+    if pairwise := estimator.__sklearn_tags__().input_tags.pairwise:
+        check_square(np.atleast_3d(X))
     p, C = np.array(p, object, ndmin=1).tolist(), np.array(C, ndmin=1).tolist()
     # Up and down the Cs in turn, so that every step is to a neighbour.
     order = [(i, j) for i in range(len(p)) for j in range(len(C))[:: -1 if i % 2 else 1]]
@@ -50,7 +53,7 @@ def search_path(
         working.set_params(probability=False)
     for f, (train, test) in enumerate(folds):
         known, new = (_safe_indexing(X, rows) for rows in (train, test))
-        if working.__sklearn_tags__().input_tags.pairwise:
+        if pairwise:
             known, new = known[:, train], new[:, train]
         models = working.path(known, _safe_indexing(y, train), [(p[i], C[j]) for i, j in order])
         for (i, j), model in zip(order, models, strict=True):

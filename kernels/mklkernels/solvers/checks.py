@@ -50,7 +50,8 @@ def as_kernels(Ks: ArrayLike, check: bool = True, names: Sequence[str] | None = 
                 f"Kernel {name} is not symmetric: K[{i}, {j}] = {K[i, j]:g} but K[{j}, {i}] = "
                 f"{K[j, i]:g}. Its rows and columns must be the same samples in the same order."
             )
-        if K.diagonal().min() < -_ROUNDING * largest:
+        # A kernel's largest entry is on its diagonal, where a distance has zeros.
+        if K.diagonal().min() < -_ROUNDING * largest or K.diagonal().max() < largest / 100:
             raise indefinite(name)
         if difference > 0:
             if np.may_share_memory(kernels, given):

@@ -39,8 +39,8 @@ class OnDemandMachine(RowMachine):
         capacity = min(int(0.75 * kernels.memory * 1e9 / (4 * n * (n_kernels + 1))), n)
         if capacity < min(8, n):
             raise ValueError(
-                f"memory is {kernels.memory:g} GB, too little for a few rows of {n_kernels} "
-                f"kernels on {n} samples. Raise it, or use the linear solver."
+                f"memory leaves {kernels.memory:g} GB a thread, too little for a few rows of "
+                f"{n_kernels} kernels on {n} samples. Raise it, or use the linear solver."
             )
         self._compute, self._batch = kernels.rows, min(_BATCH, max(2, capacity // 8))
         Ks = np.empty((n_kernels, capacity, n), np.float32)

@@ -89,10 +89,10 @@ def _download(settings: NetworkSettings) -> Path:
             logger.info(f"Downloading the network {name}. This is done once.")
             paths = [hf_hub_download(name, file, revision=revision) for file in _FILES]
     except Exception as error:  # the hub's errors share no base class
-        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
         raise MklvisionError(
-            f"The network {name} is no folder here and could not be downloaded ({cause}). Check "
-            "the name and the connection, set network.name to a folder with its config.json and "
-            "model.safetensors, or train with --config classic, which needs no download."
+            f"The network {name} could not be downloaded ({type(error).__name__}). Check the name "
+            "and the connection. For a machine that is offline, run `mklvision bundle` on one that "
+            "is not. To train offline, set network.name to a folder with config.json and "
+            "model.safetensors, or use --config classic."
         ) from error
     return Path(str(paths[-1])).parent

@@ -93,7 +93,7 @@ def _sidecars(workspace: Workspace, arguments: Path) -> None:
     if not previewing and st.session_state.get("write sidecars"):
         for _ in progress(writer.passing(said), "Writing sidecars", len(said)):
             pass
-        _report(writer.outcome, "Added tags to", arguments)
+        _report(writer.outcome, "Updated the tags in", arguments)
     elif previewing:
         changes = list(writer.preview(progress(said, "Reading sidecars", len(said))))
         rows = [
