@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 _SECONDS = 20
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 _ALWAYS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
-_UNLESS_SET = {"RAY_BACKEND_LOG_LEVEL": "error", "RAY_gcs_rpc_server_reconnect_timeout_s": "20"}
 _START = "Start one as docs/ray.md shows, or use --ray local."
 
 _joined: dict[str, "Cluster"] = {}
@@ -41,8 +40,8 @@ def connect(address: str) -> "Cluster":
         warnings.simplefilter("ignore", FutureWarning)
         if local:
             os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-        else:
-            os.environ.update(_UNLESS_SET | os.environ)
+        else:  # how long a lost head is waited for
+            os.environ.setdefault("RAY_gcs_rpc_server_reconnect_timeout_s", str(_SECONDS))  # noqa: SIM112
         import ray
 
         if ray.is_initialized() and address in _joined:
