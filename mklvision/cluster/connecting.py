@@ -41,7 +41,7 @@ def connect(address: str) -> "Cluster":
         if local:
             os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
         else:  # how long a lost head is waited for
-            os.environ.setdefault("RAY_gcs_rpc_server_reconnect_timeout_s", str(_SECONDS))  # noqa: SIM112
+            os.environ.setdefault("RAY_gcs_rpc_server_reconnect_timeout_s", str(_SECONDS))
         import ray
 
         if ray.is_initialized() and address in _joined:
