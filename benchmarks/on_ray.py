@@ -5,6 +5,7 @@ Needs root: every Ray runs in network namespaces of its own.
 
 import json
 import os
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -18,12 +19,26 @@ def work(model, voc, address, job):
 
     tagger, data = Tagger.load(model), read_dataset(voc)
     for rows in (range(800, 1000), range(800)):
-        start, driver = time.perf_counter(), time.process_time()
+        start = time.perf_counter()
         if job == "train":
             Tagger.train(data.take(rows), ray=address or None)
         else:
             tagger.annotate(data.take(rows).pictures, ray=address or None)
-    return [time.perf_counter() - start, time.process_time() - driver]
+    return time.perf_counter() - start
+
+
+def driver(model, voc):
+    """Return the driver's CPU time a picture, with workers that answer from their cache."""
+    from mklvision import Tagger, read_dataset, write_annotations
+
+    tagger, photos = Tagger.load(model), read_dataset(voc).pictures[:100]
+    tagger.annotate(photos, ray="local")
+    (folder := Path.home() / "copies").mkdir()
+    for i in range(10_000):
+        shutil.copy(photos[i % 100], folder / f"{i}.jpg")
+    start = time.process_time()
+    write_annotations(tagger.stream(folder, ray="local"), Path.home() / "tags.parquet")
+    return (time.process_time() - start) / 10_000
 
 
 def shards(address):
@@ -95,16 +110,15 @@ def main():
         for address in ("", "local"):
             with isolated() as node:
                 times.append(on(node, "work", given.model, given.voc, address, job))
-        (threads, _), (local, driver) = times
-        print(
-            f"{job}: threads {threads:.1f} s, Ray {local / threads:.2f}x, its driver {driver:.1f} s"
-        )
+        print(f"{job}: threads {times[0]:.1f} s, Ray {times[1] / times[0]:.2f}x")
+    with isolated() as node:
+        print(f"The driver: {1000 * on(node, 'driver', given.model, given.voc):.2f} ms a picture")
     times = []
     for cores in ("0", "01"):
         with cluster() as made:
             for core in cores:
                 made.add_worker(cores=core)
-            times.append(on(made.head, "work", given.model, given.voc, ADDRESS, "annotate")[0])
+            times.append(on(made.head, "work", given.model, given.voc, ADDRESS, "annotate"))
     print(f"One worker {times[0]:.1f} s, two {times[0] / times[1]:.2f}x as fast")
     with isolated() as node:
         print(on(node, "shards", "local"))
