@@ -12,6 +12,7 @@ from mklvision.datasets.dataset import YES, Labels
 _NEAR = 0.1  # of the mean squared distance; an edited copy has about 0.05, a like scene 0.3
 _DIMENSIONS = 128
 _CELL = 2000  # pictures that are compared with each other, on average
+_ANCHORS = 256
 _LARGEST = 200
 
 
@@ -62,15 +63,18 @@ def _firsts(values: Ints) -> Ints:
 
 def _close_pairs(points: Floats) -> Ints:
     """Compare the points that share one of their two nearest anchors, so that time stays linear."""
-    anchors = points[:: _CELL // 2] if len(points) > 2 * _CELL else points[:1]
-    nearest = np.argsort(squared_distances(points, anchors), axis=1)[:, :2]
+    if (n := len(points)) <= 3 * _CELL:
+        close = squared_distances(points) < _NEAR
+        return np.array([np.arange(n), _firsts(_components(n, np.array(np.nonzero(close))))])
+    anchors = points[:: max(_CELL // 2, n // _ANCHORS)]
+    blocks = (squared_distances(block, anchors) for block in np.array_split(points, n // _CELL))
+    first, second = np.vstack([np.argpartition(D, 1)[:, :2].copy() for D in blocks]).T
     pairs = []
-    for anchor in range(len(anchors)):
-        cell = np.flatnonzero((nearest == anchor).any(axis=1))
-        for part in np.array_split(cell, len(cell) // (3 * _CELL) + 1) if len(cell) else ():
-            close = squared_distances(points[part]) < _NEAR
-            found = _components(len(part), np.array(np.nonzero(close)))
-            pairs.append(np.array([part, part[_firsts(found)]]))
+    for anchor in np.union1d(first, second):
+        cell = np.flatnonzero((first == anchor) | (second == anchor))
+        # Points that no anchors can part, such as blank pictures, are cut blindly.
+        for part in np.array_split(cell, 1 if len(cell) <= n / 2 else len(cell) // (3 * _CELL) + 1):
+            pairs.append(part[_close_pairs(points[part])])
     return np.hstack(pairs)
 
 

@@ -135,9 +135,9 @@ def test_groups_stay_in_one_fold():
 
 def test_near_duplicates_are_found_among_many():
     rng = np.random.default_rng(0)
-    points = np.tile(rng.normal(size=(3000, 128)), (2, 1)) + rng.normal(0, 0.1, (6000, 128))
-    groups = find_groups((points / 16).astype(np.float32), np.ones((6000, 1)), None)
-    assert (groups[:3000] == groups[3000:]).mean() > 0.98 and len(set(groups)) >= 3000
+    points = np.tile(rng.normal(size=(4000, 128)), (2, 1)) + rng.normal(0, 0.1, (8000, 128))
+    groups = find_groups((points / 16).astype(np.float32), np.ones((8000, 1)), None)
+    assert (groups[:4000] == groups[4000:]).mean() > 0.98 and len(set(groups)) >= 4000
 
 
 def test_bursts_do_not_pass_for_evidence(tmp_path):
