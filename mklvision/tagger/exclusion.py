@@ -19,7 +19,7 @@ def tags_per_picture(labels: Labels, tags: Sequence[str]) -> Ints:
     return np.asarray(own.sum(axis=1))
 
 
-def are_classes(labels: Labels, tags: Sequence[str], share: float) -> bool:
+def are_classes(labels: Labels, tags: Sequence[str], share: float = 0.9) -> bool:
     """Tell whether at least this share of the pictures has exactly one tag."""
     return len(tags) > 1 and bool((tags_per_picture(labels, tags) == 1).mean() >= share)
 

@@ -58,7 +58,7 @@ class Nearness:
         likeness = _mean_of_best(K, _NEIGHBOURS)
         if not len(known := likeness[np.isfinite(likeness)]):
             return cls.off(len(tags)), np.zeros(labels.shape, bool)
-        classes = are_classes(labels, tags, 0.9)
+        classes = are_classes(labels, tags)
         low, middle = np.quantile(known, [min(share * (_UNFAMILIAR if classes else 1), 0.5), 0.5])
         familiar = low - (middle - low) * min(1.0, 10 / len(known))  # few pictures show no extremes
 
@@ -66,15 +66,15 @@ class Nearness:
         # Taught only classes, a model has never seen a picture with none of them, and will put one
         # in the least unlike class. Only the network's summary was found to tell those apart.
         if classes and config.views[views[0]].pooling == "summary":
+            view, summaries = kernels[views[0]], described[views[0]]
             to_tags = _to_tags(K, labels[support])
             usable = np.isfinite(to_tags)
             examples, others = (labels == YES) & usable, (labels == NO) & usable
             # Pictures from one narrow world, such as steel, need less: `familiar` guards them well.
-            breadth = 1 - np.vecdot(kernels[views[0]].centre, kernels[views[0]].centre)
+            breadth = 1 - np.vecdot(view.centre, view.centre)
             of_all, of_one = np.minimum(
                 share * breadth**2 * np.array([_HELD_BACK, _HELD_BACK_OF_ONE]), _MOST_HELD
             )
-            view, summaries = kernels[views[0]], described[views[0]]
             rows = view.rows(summaries[support])
             for t in np.flatnonzero(examples.any(axis=0) & others.any(axis=0)):
                 own, rest = to_tags[examples[:, t], t], to_tags[others[:, t], t]

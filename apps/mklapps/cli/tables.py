@@ -36,7 +36,7 @@ def print_training(tagger: "Tagger") -> None:
         f"Expected from {expected.pictures} pictures held out in turn, with 95% intervals.",
         _decisions(expected),
     ]
-    if are_classes(tagger.model.labels, tagger.model.tags, 0.9):
+    if are_classes(tagger.model.labels, tagger.model.tags):
         lines.append(
             "That holds for pictures that show one of these tags. If yours show other things too, "
             "add a folder of such pictures, and name the real tags with --tags."
