@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
+from typing import Any
 
 import ray
 
@@ -15,7 +16,7 @@ from mklkernels.parallel import Item, Result
 from mklvision.cache import Cache
 from mklvision.cluster.builds import check_nodes, own_build
 from mklvision.cluster.pipeline import Pipeline
-from mklvision.cluster.sending import Sender, call, explained, opened_answer
+from mklvision.cluster.sending import Sender, attempt, explained, opened_answer
 from mklvision.cluster.shards import HeldRows, deal
 from mklvision.errors import MklvisionError
 from mklvision.images import Picture
@@ -26,8 +27,9 @@ from mklvision.views.network import converted
 logger = logging.getLogger(__name__)
 
 _ROWS_SHARE = 0.5  # of a worker's memory; the rest is for Python, and each problem's β
+_RUNNING, _AHEAD = 3, 16  # tasks per CPU: not yet ended, and not yet yielded
 
-_task = ray.remote(num_cpus=1, max_retries=5)(call)
+_task = ray.remote(num_cpus=1, max_retries=5)(attempt)
 
 
 class Cluster:
@@ -42,21 +44,29 @@ class Cluster:
         return max(1, int(ray.cluster_resources().get("CPU", 0)))
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Only a few tasks are under way at a time, and a caller who leaves lets them end.
+
+        `ray.cancel` aborts the whole process if it meets a task that is just ending.
+        """
         if not (items := list(items)):
             return
         parcel = self._sender.pack(function)
         submitted = (_task.remote(parcel, item) for item in items)
-        pending = deque(islice(submitted, 16 * self.cpus))
-        try:
-            while pending:
-                with explained():
-                    answer = ray.get(pending[0])
-                pending.popleft()
-                pending.extend(islice(submitted, 1))
-                yield opened_answer(answer)
-        finally:
-            for reference in pending if ray.is_initialized() else ():
-                ray.cancel(reference)
+        pending, running = deque[Any](), list[Any]()
+        while True:
+            cpus = self.cpus
+            running = ray.wait(running, num_returns=len(running), timeout=0, fetch_local=False)[1]
+            room = min(_RUNNING * cpus - len(running), _AHEAD * cpus - len(pending))
+            running += (new := list(islice(submitted, max(0, room))))
+            pending += new
+            if not pending:
+                return
+            if pending[0] in running:
+                ray.wait(running, fetch_local=False)
+                continue
+            with explained():
+                answer = ray.get(pending.popleft())
+            yield opened_answer(answer)
 
     def stream(self, job: Job, pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
         return Pipeline(job, cache, self._sender, self._network, lambda: self.cpus).run(pictures)

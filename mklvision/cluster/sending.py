@@ -22,6 +22,7 @@ from mklvision.jobs import checksum
 from mklvision.remote import SETTINGS
 
 _LARGE = 2**20
+_OWN = MklvisionError, ValueError, OSError, MemoryError
 
 Parcel = list[Any]
 """One reference. In a list, Ray leaves it to the worker to fetch."""
@@ -68,7 +69,17 @@ def call(parcel: Parcel, item: Any) -> tuple[Any, list[Warning]]:
         return _unpacked[name](item), [each.message for each in caught]  # type: ignore[misc]
 
 
-def opened_answer(answer: tuple[Any, list[Warning]]) -> Any:
+def attempt(parcel: Parcel, item: Any) -> tuple[Any, list[Warning]] | Exception:
+    """Return a task's own error too, as Ray prints every raised one that nobody asks for."""
+    try:
+        return call(parcel, item)
+    except _OWN as error:
+        return error
+
+
+def opened_answer(answer: tuple[Any, list[Warning]] | Exception) -> Any:
+    if isinstance(answer, Exception):
+        raise answer
     for warning in answer[1]:
         warnings.warn(warning, stacklevel=2)
     return answer[0]
@@ -108,7 +119,7 @@ def explained() -> Iterator[None]:
     except ray.exceptions.RayError as error:
         cause: Any = error
         while inner := getattr(cause, "cause", None) or cause.__cause__:
-            own = isinstance(cause := inner, MklvisionError | ValueError | OSError | MemoryError)
+            own = isinstance(cause := inner, _OWN)
             if own and not isinstance(cause, ray.exceptions.RayError):
                 raise cause from None
         check_nodes()
