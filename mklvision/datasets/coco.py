@@ -6,13 +6,14 @@ from typing import Any
 from mklvision.datasets.dataset import UNKNOWN, YES
 from mklvision.datasets.findings import BY_MODEL, Findings
 from mklvision.datasets.reading import Reading
+from mklvision.errors import MklvisionError
 
 
 def read_coco(content: Any, path: Path, options: Reading) -> Findings | None:
     if not isinstance(content, dict) or not {"images", "categories"} <= content.keys():
         return None
     findings = Findings(path, "COCO", complete=True)
-    categories = {_id(c["id"]): str(c["name"]) for c in content["categories"]}
+    categories = {_id(c["id"]): _name(c, path) for c in content["categories"]}
     entries = {}
     for image in content["images"]:
         name = image.get("file_name") or image["coco_url"]
@@ -35,6 +36,12 @@ def read_coco(content: Any, path: Path, options: Reading) -> Findings | None:
     headings = {category.get("supercategory") for category in content["categories"]} - used
     findings.declared = [name for name in categories.values() if name not in headings]
     return findings
+
+
+def _name(category: Any, path: Path) -> str:
+    if category["name"] is None:
+        raise MklvisionError(f"{path}: the category {category['id']} has no name. Give it one.")
+    return str(category["name"])
 
 
 def _id(value: Any) -> str:

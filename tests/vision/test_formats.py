@@ -54,6 +54,18 @@ def test_coco_in_split_folders(tmp_path, caplog):
     assert "annotation 3: there is no image 9" in caplog.text
 
 
+def test_a_coco_category_needs_a_name(tmp_path):
+    touch(tmp_path, "0.jpg")
+    content = {
+        "images": [{"id": 0, "file_name": "0.jpg"}],
+        "categories": [{"id": 7, "name": None}],
+        "annotations": [{"image_id": 0, "category_id": 7}],
+    }
+    (tmp_path / "coco.json").write_text(json.dumps(content))
+    with pytest.raises(MklvisionError, match="category 7 has no name"):
+        read_dataset(tmp_path / "coco.json")
+
+
 def test_label_studio(tmp_path):
     def said(*choices, **more):
         return {"result": [{"value": {"choices": list(choices)}}], "lead_time": 2} | more
