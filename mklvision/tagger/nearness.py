@@ -75,7 +75,6 @@ class Nearness:
             of_all, of_one = np.minimum(
                 share * breadth**2 * np.array([_HELD_BACK, _HELD_BACK_OF_ONE]), _MOST_HELD
             )
-            rows = view.rows(summaries[support])
             for t in np.flatnonzero(examples.any(axis=0) & others.any(axis=0)):
                 own, rest = to_tags[examples[:, t], t], to_tags[others[:, t], t]
                 floors[t] = min(
@@ -86,7 +85,9 @@ class Nearness:
                 # A few examples of a few tags do not show how near a stranger comes.
                 if np.median(own) > np.quantile(rest, 0.8):  # the tag is about what is pictured
                     strangers = view.rows(_strangers(summaries[labels[:, t] == YES]))
-                    theirs = _to_tags(view.kernel(strangers, rows), labels[support][:, [t]])
+                    kept = support[labels[support, t] == YES]
+                    to_kept = view.kernel(strangers, view.rows(summaries[kept]))
+                    theirs = _to_tags(to_kept, labels[kept][:, [t]])
                     floors[t] = max(floors[t], min(theirs.mean(), np.quantile(own, _MOST_HELD)))
         nearness = cls(views, float(familiar), floors)
         distant = nearness.judge(K, labels[support])[1]
