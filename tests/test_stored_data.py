@@ -12,6 +12,7 @@ from mklvision import Tagger, inspect_data
 from mklvision.demo.scenes import write_scenes
 from mklvision.label_store import LabelStore
 from mklvision.records import open_records, verdicts_on
+from mklvision.versions import Versions
 
 FIXTURES = Path(__file__).parent / "fixtures"
 THEN = json.loads((FIXTURES / "demo.json").read_text())
@@ -45,3 +46,14 @@ def test_the_records(empty_records):
         assert {digest: verdicts_on(records, digest) for digest in THEN["verdicts"]} == THEN[
             "verdicts"
         ]
+
+
+def test_a_project_history(tmp_path):
+    stored = Path(shutil.copy(FIXTURES / "history-1.json", tmp_path / "history.json")).read_text()
+    for number in (1, 2):
+        shutil.copy(FIXTURES / f"demo-{number}.mklv", tmp_path / f"version-{number}.mklv")
+    versions = Versions(tmp_path)
+    assert json.loads(stored).items() <= versions.history().model_dump(mode="json").items()
+    versions.roll_back()
+    assert versions.current.number == 1
+    assert Tagger.load(versions.path(versions.current)).tags == versions.current.tags
