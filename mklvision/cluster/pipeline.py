@@ -5,7 +5,6 @@ paths. Where they find nothing there, or another file, the driver sends the file
 """
 
 import logging
-import pickle
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
@@ -13,13 +12,11 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
-
-import ray.data
 
 from mklkernels.parallel import thread_map
 from mklvision.cache import Cache
-from mklvision.cluster.sending import Parcel, Sender, call, explained, opened_answer
+from mklvision.cluster.sending import Parcel, Sender
+from mklvision.cluster.streaming import stream
 from mklvision.config import NetworkSettings
 from mklvision.errors import UnreadablePicture
 from mklvision.identity import Signature, entries_for, known_digest, signature_of
@@ -118,20 +115,10 @@ class Pipeline:
         if not slots:
             return
         chunks = list(_tapering(slots, _CHUNK if self._job.key else _HASHED_CHUNK, self._cpus()))
-        rows = [
-            {"chunk": c, "data": pickle.dumps([s.sent for s in chunk])}
-            for c, chunk in enumerate(chunks)
-        ]
-        for slot in slots:
-            slot.sent = None
-        dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
-        _quieten(dataset.context)
-        dataset = dataset.map(_run_chunk, fn_args=[self._packed()], num_cpus=1)
-        with explained():
-            for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
-                for c, data in zip(batch["chunk"], batch["data"], strict=True):
-                    if not self._take(chunks[c], opened_answer(pickle.loads(data))):
-                        return
+        with closing(stream(self._packed(), map(_handed_over, chunks))) as answers:
+            for number, results in answers:
+                if not self._take(chunks[number], results):
+                    return
                 yield
 
     def _take(self, chunk: list[_Slot], results: list[Described]) -> bool:
@@ -190,14 +177,12 @@ def _size(picture: Picture) -> int:
     return len(picture.data) if isinstance(picture, Upload) else 4 * picture.width * picture.height
 
 
-def _quieten(context: Any) -> None:
-    context.enable_progress_bars = context.print_on_execution_start = False
-    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-
-
-def _run_chunk(row: dict[str, Any], parcel: Parcel) -> dict[str, Any]:
-    # What is unpickled here and on the driver was pickled by the other, in this run.
-    return row | {"data": pickle.dumps(call(parcel, pickle.loads(row["data"])))}
+def _handed_over(chunk: list[_Slot]) -> list[Picture | None]:
+    """Return what the workers get. The slots let go of it, as it may be whole files."""
+    sent = [slot.sent for slot in chunk]
+    for slot in chunk:
+        slot.sent = None
+    return sent
 
 
 def _run_job(

@@ -59,20 +59,18 @@ class Sender:
 _unpacked: dict[str, Callable[[Any], Any]] = {}
 
 
-def call(parcel: Parcel, item: Any) -> tuple[Any, list[Warning]]:
-    """On a worker, return the function's result and its warnings. It is unpacked only once."""
-    if (name := parcel[0].hex()) not in _unpacked:
-        _unpacked.clear()
-        _unpacked[name] = _unpack(*ray.get(parcel[0]))
-    follow_grant()
-    with warnings.catch_warnings(record=True) as caught:
-        return _unpacked[name](item), [each.message for each in caught]  # type: ignore[misc]
-
-
 def attempt(parcel: Parcel, item: Any) -> tuple[Any, list[Warning]] | Exception:
-    """Return a task's own error too, as Ray prints every raised one that nobody asks for."""
+    """On a worker, return the function's result and its warnings. It is unpacked only once.
+
+    Its own error is returned too: Ray would print a raised one, or cancel the other tasks.
+    """
     try:
-        return call(parcel, item)
+        if (name := parcel[0].hex()) not in _unpacked:
+            _unpacked.clear()
+            _unpacked[name] = _unpack(*ray.get(parcel[0]))
+        follow_grant()
+        with warnings.catch_warnings(record=True) as caught:
+            return _unpacked[name](item), [each.message for each in caught]  # type: ignore[misc]
     except _OWN as error:
         return error
 

@@ -4,11 +4,14 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from mklkernels.workers import spread
 from mklvision import on_ray
+from mklvision.cluster.sending import Sender
+from mklvision.cluster.streaming import stream
 
 started = Path(sys.argv[2])
 
@@ -31,3 +34,11 @@ with on_ray(sys.argv[1]):
     next(spread(slow, range(100)))
     assert list(spread(abs, range(-100, 0))) == list(range(100, 0, -1))
     assert len(list(started.iterdir())) < 16, "much was begun for a caller who had left"
+
+    # Ray Data aborts as well, but too seldom to wait for, so it must have nothing to cancel.
+    with patch("ray.cancel") as cancel:
+        with pytest.raises(ValueError, match=r"^item \d+$"):
+            list(stream(Sender().pack(partial(fail_from, 2)), range(40)))
+        next(stream(Sender().pack(slow), range(100, 200)))
+    assert not cancel.called
+    assert len(list(started.glob("1??"))) < 16, "the chunks that nobody wants were not skipped"
