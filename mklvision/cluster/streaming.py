@@ -1,5 +1,6 @@
 """Mapping a function over chunks with Ray Data."""
 
+import atexit
 import logging
 import pickle
 import secrets
@@ -23,6 +24,15 @@ def stream(parcel: Parcel, chunks: Iterable[Any]) -> Generator[tuple[int, Any]]:
     stop, thread = f"mklvision-stop-{secrets.token_hex(8)}", threading.current_thread()
     dataset = _dataset(chunks).map(_run_chunk, fn_args=[parcel, stop], num_cpus=1)
     batches = iter(dataset.iter_batches(batch_size=None, prefetch_batches=0))
+
+    def finish() -> None:
+        atexit.unregister(finish)
+        if ray.is_initialized():
+            internal_kv._internal_kv_put(stop, b"1")
+            deque(batches, maxlen=0)
+            internal_kv._internal_kv_del(stop)
+
+    atexit.register(finish)  # once Python is shutting down, an open dataset hangs it
     with explained():
         try:
             for batch in batches:
@@ -30,10 +40,8 @@ def stream(parcel: Parcel, chunks: Iterable[Any]) -> Generator[tuple[int, Any]]:
                     yield number, opened_answer(pickle.loads(data))
         finally:
             # The garbage collector may come here in Ray's own thread, which cannot wait for itself.
-            if ray.is_initialized() and threading.current_thread() is thread:
-                internal_kv._internal_kv_put(stop, b"1")
-                deque(batches, maxlen=0)
-                internal_kv._internal_kv_del(stop)
+            if threading.current_thread() is thread:
+                finish()
 
 
 def _dataset(chunks: Iterable[Any]) -> Any:

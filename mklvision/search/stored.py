@@ -1,6 +1,7 @@
 """A model's outputs for pictures, kept in the cache in large chunks, which load quickly."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -72,7 +73,7 @@ class Store:
                     waiting.clear()
                 yield batch
         finally:
-            if waiting:
+            if waiting and not sys.is_finalizing():  # NumPy is gone by then
                 self.put(Entries.joined(waiting))
 
     def load(self) -> tuple[Entries, dict[str, int]]:

@@ -42,3 +42,6 @@ with on_ray(sys.argv[1]):
         next(stream(Sender().pack(slow), range(100, 200)))
     assert not cancel.called
     assert len(list(started.glob("1??"))) < 16, "the chunks that nobody wants were not skipped"
+
+    left_open = stream(Sender().pack(slow), range(200, 300))
+    next(left_open)

@@ -113,7 +113,8 @@ def test_estimators_and_shards(two):
 
 def test_a_program_goes_on_after_failed_tasks(two, tmp_path):
     program = Path(__file__).with_name("failing_on_ray.py")
-    assert "ValueError" not in two.head.run(sys.executable, program, ADDRESS, tmp_path).stderr
+    said = two.head.run("timeout", 200, sys.executable, program, ADDRESS, tmp_path).stderr
+    assert "ValueError" not in said and "Exception ignored" not in said
 
 
 def test_the_tagger_on_shards(two, folders, small_config, tmp_path):
