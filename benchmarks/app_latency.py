@@ -47,7 +47,7 @@ def serve(voc: Path, kind: str, port: int, folder: Path) -> None:
     from app_latency import THUMBNAILS
     from mklapps.studio import server
     from mklvision import Workspace, read_dataset
-    from mklvision.images import thumbnail
+    from mklvision.pictures.decoding import thumbnail
 
     data = read_dataset(voc, "train")
     if kind == "plain":

@@ -63,7 +63,7 @@ def network(folder):
     from PIL import Image
 
     from mklvision import load_config
-    from mklvision.views.network import load_network
+    from mklvision.views.networks import load_network
 
     net, paths = load_network(load_config().network), sorted(Path(folder).glob("*.jpg"))
 
@@ -83,9 +83,9 @@ def svc(labels):
     from sklearn.svm import SVC
 
     from mklvision import load_config, read_dataset
-    from mklvision.cache import Cache
-    from mklvision.progress import silent
-    from mklvision.tagger.preparation import collect, prepare
+    from mklvision.base.cache import Cache
+    from mklvision.base.progress import silent
+    from mklvision.learning.preparation import collect, prepare
 
     def run():
         pictures = collect(read_dataset(labels), cache := Cache(), silent)

@@ -11,10 +11,10 @@ from sklearn.metrics import pairwise
 from common import arguments, empty_cache, seconds
 from mklkernels import chi2_kernel
 from mklvision import load_config
-from mklvision.cache import Cache
-from mklvision.config import DenseSettings
-from mklvision.images import read_pixels
-from mklvision.progress import silent
+from mklvision.base.cache import Cache
+from mklvision.base.progress import silent
+from mklvision.base.settings import DenseSettings
+from mklvision.pictures.decoding import read_pixels
 from mklvision.views.extraction import Extractor, Sources
 from mklvision.views.features import grey
 from mklvision.views.sampling import find_vocabularies

@@ -13,8 +13,8 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 from common import arguments
 from mklkernels.parallel import on_all_cores
 from mklvision import Tagger, load_config, read_dataset
-from mklvision.images import read_pixels
-from mklvision.views.network import network_tokens
+from mklvision.pictures.decoding import read_pixels
+from mklvision.views.networks import network_tokens
 
 data = read_dataset(arguments(__doc__, folder="a folder per class").folder)
 classes = data.labels.argmax(axis=1)

@@ -12,9 +12,9 @@ import numpy as np
 
 from common import empty_cache, run
 from mklvision import Dataset, load_config
-from mklvision.cache import Cache
-from mklvision.progress import silent
-from mklvision.tagger import collection, preparation, training
+from mklvision.base.cache import Cache
+from mklvision.base.progress import silent
+from mklvision.learning import collection, preparation, training
 from mklvision.views import extraction
 from mklvision.views.described import Described
 

@@ -8,7 +8,7 @@ from transformers import AutoModel
 from common import arguments
 from mklkernels.arrays import unit_rows
 from mklvision import load_config
-from mklvision.views.network import network_tokens
+from mklvision.views.networks import network_tokens
 
 paths = sorted(arguments(__doc__, photos="a folder of JPEGs").photos.glob("*.jpg"))[:20]
 photos = np.array([Image.open(path).convert("RGB").resize((224, 224)) for path in paths])

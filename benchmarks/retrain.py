@@ -2,7 +2,7 @@
 
 from common import MKLVISION, arguments, empty_cache, run, seconds
 from mklvision import Tagger, load_config
-from mklvision.views.network import load_network
+from mklvision.views.networks import load_network
 
 given = arguments(
     __doc__, data="labelled pictures", config="a preset", model="where to keep the model"

@@ -13,8 +13,8 @@ import numpy as np
 
 from common import MKLVISION, arguments, empty_cache, run, seconds
 from mklvision import Tagger, read_dataset
-from mklvision.cache import Cache
-from mklvision.identity import signature
+from mklvision.base.cache import Cache
+from mklvision.pictures.identity import signature
 from mklvision.search.stored import CHUNK, Store
 
 given = arguments(__doc__, voc="one year of a VOCdevkit", model="a model of the default preset")

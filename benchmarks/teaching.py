@@ -16,10 +16,11 @@ import numpy as np
 from common import arguments
 from mklkernels.parallel import on_all_cores
 from mklvision import Workspace, read_dataset
-from mklvision.evaluation.metrics import average_precision
-from mklvision.teaching.advice import advise
-from mklvision.teaching.exports import train_tagger
-from mklvision.teaching.learning import Machine
+from mklvision.api import Tagger
+from mklvision.learning.active import advise
+from mklvision.learning.metrics import average_precision
+from mklvision.workspace.classifier import Machine
+from mklvision.workspace.exports import train_model
 
 SIZES = list(range(60, 401, 20))
 
@@ -114,7 +115,7 @@ for title, part in [
         f"off by {np.abs(part[:, 1] - part[:, 2]).mean():.3f}; recall stated "
         f"{part[:, 3].mean():.3f}, true {part[:, 4].mean():.3f}"
     )
-e = train_tagger(workspace).evaluate(test)
+e = Tagger(train_model(workspace)).evaluate(test)
 print(
     f"the exported model: mAP {100 * e.map:.1f}, precision {e.precision:.3f}, recall {e.recall:.3f}"
 )

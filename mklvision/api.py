@@ -11,30 +11,32 @@ from pathlib import Path
 from typing import Self, Unpack
 
 from mklkernels.workers import Workers, current_workers, using
-from mklvision.cache import Cache
+from mklvision.base.cache import Cache
+from mklvision.base.errors import MklvisionError
+from mklvision.base.files import PathLike, check_writable
+from mklvision.base.progress import Progress, silent
+from mklvision.base.records import RecordsUnavailable, keep_places, keep_verdicts
+from mklvision.base.settings import Config, Wanted, with_goals
 from mklvision.cluster import on_ray
-from mklvision.config import Config, Wanted, load_config, with_goals
-from mklvision.datasets import Data, Reading, read_dataset
-from mklvision.datasets.assembling import pick_tags
-from mklvision.errors import MklvisionError
 from mklvision.evaluation.comparison import Comparison, compare, earlier_quality
 from mklvision.evaluation.quality import Evaluation, Trial, measure
-from mklvision.files import PathLike, check_writable
-from mklvision.given import Given, expand
-from mklvision.hierarchy import match_tags
-from mklvision.progress import Progress, silent
-from mklvision.pruning import Pruning, prune
-from mklvision.records import RecordsUnavailable, keep_places, keep_verdicts
+from mklvision.labels.assembling import pick_tags
+from mklvision.labels.hierarchy import match_tags
+from mklvision.labels.options import Reading
+from mklvision.labels.reading import Data, read_dataset
+from mklvision.learning.collection import Collection, Skipped
+from mklvision.learning.extending import prepare_more, worth_adding
+from mklvision.learning.preparation import collect, prepare
+from mklvision.learning.training import train
+from mklvision.model.annotation import Annotation, annotations_of, overrule
+from mklvision.model.model import Model
+from mklvision.model.scoring import extractor_for, score_pictures
+from mklvision.model.storage import load_model, save_model
+from mklvision.pictures.inputs import Given, expand
+from mklvision.pruning.pipeline import Pruning, prune
 from mklvision.search.index import Hit, Index
 from mklvision.search.stored import Store
-from mklvision.tagger.annotation import Annotation, annotations_of, overrule
-from mklvision.tagger.collection import Collection, Skipped
-from mklvision.tagger.extending import prepare_more, worth_adding
-from mklvision.tagger.model import Model
-from mklvision.tagger.preparation import collect, prepare
-from mklvision.tagger.scoring import extractor_for, score_pictures
-from mklvision.tagger.storage import load_model, save_model
-from mklvision.tagger.training import train
+from mklvision.views.presets import load_config
 
 logger = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ import yaml
 
 from clusters import can_isolate, isolated
 from mklapps.cli.commands import app
+from mklapps.demo.scenes import write_scenes
 from mklvision import Tagger, load_config
-from mklvision.demo.scenes import write_scenes
 from samples import TAGS, write_tag_folders
 from servers import jpeg
 
@@ -29,7 +29,7 @@ PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*
 
 # `default` would download its network, and the examples' folders are tiny.
 WRAPPER = """#!{python}
-import mklvision.config as config
+import mklvision.views.presets as config
 read = config._read
 config._read = lambda name, *rest: read({small!r} if name == "default" else name, *rest)
 from mklapps.cli import main

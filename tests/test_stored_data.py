@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from mklapps.demo.scenes import write_scenes
+from mklapps.plugins.label_studio.versions import Versions
 from mklvision import Tagger, inspect_data
-from mklvision.demo.scenes import write_scenes
-from mklvision.label_store import LabelStore
-from mklvision.records import open_records, verdicts_on
-from mklvision.versions import Versions
+from mklvision.base.records import open_records, verdicts_on
+from mklvision.labels.store import LabelStore
 
 FIXTURES = Path(__file__).parent / "fixtures"
 THEN = json.loads((FIXTURES / "demo.json").read_text())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mklkernels.workers import using
-from mklvision.errors import require
+from mklvision.base.errors import require
 
 
 @contextmanager

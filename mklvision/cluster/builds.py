@@ -9,7 +9,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import mklkernels
-from mklvision.errors import MklvisionError
+from mklvision.base.errors import MklvisionError
 
 _SECONDS = 20
 
@@ -35,8 +35,6 @@ def mismatch(node: str, theirs: str, ours: str) -> MklvisionError:
 def check_nodes() -> None:
     def report() -> str:  # a nested function travels whole, so it runs without mklvision too
         try:
-            from mklvision.cluster.builds import own_build
-
             return f"mklvision {own_build()}"
         except ImportError as error:
             return f"no mklvision, or one that cannot run on Ray ({error})"

@@ -13,16 +13,16 @@ import ray
 
 from mklkernels import Features
 from mklkernels.parallel import Item, Result
-from mklvision.cache import Cache
+from mklvision.base.cache import Cache
+from mklvision.base.errors import MklvisionError
 from mklvision.cluster.builds import check_nodes, own_build
 from mklvision.cluster.pipeline import Pipeline
 from mklvision.cluster.sending import Sender, attempt, explained, opened_answer
 from mklvision.cluster.shards import HeldRows, deal
-from mklvision.errors import MklvisionError
-from mklvision.images import Picture
-from mklvision.jobs import Job
+from mklvision.pictures.decoding import Picture
 from mklvision.views.described import Described
-from mklvision.views.network import converted
+from mklvision.views.jobs import Job
+from mklvision.views.networks import converted
 
 logger = logging.getLogger(__name__)
 

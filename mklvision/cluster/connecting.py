@@ -18,8 +18,8 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from mklkernels.parallel import count_threads
-from mklvision.cache import cache_folder
-from mklvision.errors import MklvisionError
+from mklvision.base.cache import cache_folder
+from mklvision.base.errors import MklvisionError
 
 if TYPE_CHECKING:
     from mklvision.cluster.cluster import Cluster

@@ -14,17 +14,17 @@ from itertools import islice
 from pathlib import Path
 
 from mklkernels.parallel import thread_map
-from mklvision.cache import Cache
+from mklvision.base.cache import Cache
+from mklvision.base.errors import UnreadablePicture
+from mklvision.base.remote import absolute, is_remote
+from mklvision.base.settings import NetworkSettings
 from mklvision.cluster.sending import Parcel, Sender
 from mklvision.cluster.streaming import stream
-from mklvision.config import NetworkSettings
-from mklvision.errors import UnreadablePicture
-from mklvision.identity import Signature, entries_for, known_digest, signature_of
-from mklvision.images import Picture, Upload, open_file
-from mklvision.jobs import Job
-from mklvision.remote import absolute, is_remote
+from mklvision.pictures.decoding import Picture, Upload, open_file
+from mklvision.pictures.identity import Signature, entries_for, known_digest, signature_of
 from mklvision.views.described import Described
-from mklvision.views.network import Converted, provide
+from mklvision.views.jobs import Job
+from mklvision.views.networks import Converted, provide
 
 logger = logging.getLogger(__name__)
 

@@ -16,10 +16,10 @@ from ray.cloudpickle import Pickler
 from threadpoolctl import threadpool_limits
 
 from mklkernels.parallel import limit_cores
+from mklvision.base.errors import MklvisionError
+from mklvision.base.remote import SETTINGS
 from mklvision.cluster.builds import check_nodes, mismatch, own_build
-from mklvision.errors import MklvisionError
-from mklvision.jobs import checksum
-from mklvision.remote import SETTINGS
+from mklvision.views.jobs import checksum
 
 _LARGE = 2**20
 _OWN = MklvisionError, ValueError, OSError, MemoryError

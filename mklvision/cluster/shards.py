@@ -13,9 +13,9 @@ import ray
 from mklkernels import Features
 from mklkernels.parallel import thread_map
 from mklkernels.workers import ShardLost
+from mklvision.base.errors import MklvisionError
 from mklvision.cluster.builds import mismatch, own_build
 from mklvision.cluster.sending import explained, follow_grant
-from mklvision.errors import MklvisionError
 
 _PIECE = 8 * 2**20
 _SECONDS = 300

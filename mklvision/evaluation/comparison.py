@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mklvision.cache import Cache
+from mklvision.base.cache import Cache
+from mklvision.base.progress import Progress
 from mklvision.evaluation.quality import Evaluation, Trial, measure, score_collection
-from mklvision.hierarchy import match_tags
-from mklvision.progress import Progress
-from mklvision.tagger.collection import Collection
-from mklvision.tagger.model import Model
+from mklvision.labels.hierarchy import match_tags
+from mklvision.learning.collection import Collection
+from mklvision.model.model import Model
 
 
 class Comparison(NamedTuple):

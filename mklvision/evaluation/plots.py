@@ -4,10 +4,10 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from mklvision.errors import MklvisionError
+from mklvision.base.errors import MklvisionError
+from mklvision.base.files import check_writable, replacing
 from mklvision.evaluation.baselines import BASELINES
 from mklvision.evaluation.voc_benchmark import AVERAGE, MKL, Results
-from mklvision.files import check_writable, replacing
 
 
 def check_plot_file(path: Path) -> None:

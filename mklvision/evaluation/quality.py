@@ -9,18 +9,23 @@ from typing import Self
 import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints
-from mklvision.cache import Cache
-from mklvision.datasets import NO, UNKNOWN, YES, Dataset
-from mklvision.datasets.dataset import Labels
-from mklvision.errors import MklvisionError
-from mklvision.evaluation.metrics import Interval, TagQuality, mean_interval, share, tag_quality
-from mklvision.hierarchy import lineage, match_tags
-from mklvision.progress import Progress
-from mklvision.tagger.collection import Collection, Skipped
-from mklvision.tagger.decisions import REVIEW
-from mklvision.tagger.exclusion import are_classes
-from mklvision.tagger.model import Model, Outputs
-from mklvision.tagger.scoring import score_pictures
+from mklvision.base.cache import Cache
+from mklvision.base.errors import MklvisionError
+from mklvision.base.progress import Progress
+from mklvision.labels.dataset import NO, UNKNOWN, YES, Dataset, Labels
+from mklvision.labels.hierarchy import match_tags
+from mklvision.learning.collection import Collection, Skipped
+from mklvision.learning.metrics import (
+    Interval,
+    TagQuality,
+    likeliest_is_right,
+    mean_interval,
+    share,
+    tag_quality,
+)
+from mklvision.model.decisions import REVIEW
+from mklvision.model.model import Model, Outputs
+from mklvision.model.scoring import score_pictures
 from mklvision.views.described import Described
 
 logger = logging.getLogger(__name__)
@@ -151,14 +156,3 @@ def measure(model: Model, trial: Trial) -> Evaluation:
         float((decisions != NO)[positive].mean()), float((decisions == REVIEW).any(axis=1).mean()),
         trial.unfamiliar, trial.trained_on,
     )  # fmt: skip
-
-
-def likeliest_is_right(tags: list[str], probabilities: Floats, labels: Labels) -> Bools | None:
-    """For each picture, if all have exactly one tag. A parent yields to its children."""
-    if not are_classes(labels, tags, 1.0):
-        return None
-    leaves = np.setdiff1d(np.arange(len(tags)), [parent for _, parent in lineage(tags)])
-    if not (labels[:, leaves] == YES).any(axis=1).all():
-        return None
-    likeliest = leaves[probabilities[:, leaves].argmax(axis=1)]
-    return np.asarray(labels[np.arange(len(labels)), likeliest] == YES)

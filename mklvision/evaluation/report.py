@@ -11,17 +11,17 @@ import numpy as np
 
 from mklkernels.arrays import Bools, Floats
 from mklkernels.parallel import thread_map
-from mklvision.cache import Cache
-from mklvision.datasets import NO, UNKNOWN, YES
-from mklvision.errors import UnreadablePicture
-from mklvision.evaluation.metrics import Interval, percent, precision_curve, wilson
+from mklvision.base.cache import Cache
+from mklvision.base.errors import UnreadablePicture
+from mklvision.base.files import replacing
 from mklvision.evaluation.quality import Evaluation, Trial
 from mklvision.evaluation.suspects import suspect_labels
-from mklvision.files import replacing
-from mklvision.images import thumbnail
-from mklvision.tagger.collection import find_examples
-from mklvision.tagger.decisions import WORDS
-from mklvision.tagger.model import Model
+from mklvision.labels.dataset import NO, UNKNOWN, YES
+from mklvision.learning.collection import find_examples
+from mklvision.learning.metrics import Interval, percent, precision_curve, wilson
+from mklvision.model.decisions import WORDS
+from mklvision.model.model import Model
+from mklvision.pictures.decoding import thumbnail
 
 _MISTAKES, _SUSPECTS = 6, 36
 _THUMBNAIL_PIXELS = 150 * 112

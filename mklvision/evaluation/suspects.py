@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mklvision.datasets import NO, UNKNOWN, YES
-from mklvision.tagger.model import Model
+from mklvision.labels.dataset import NO, UNKNOWN, YES
+from mklvision.model.model import Model
 
 _LEAST_DOUBT = 0.8
 

@@ -9,18 +9,20 @@ from typing import Any, cast
 import numpy as np
 
 from mklkernels.arrays import Floats
-from mklvision.cache import Cache
-from mklvision.config import Config, load_config
-from mklvision.datasets import UNKNOWN, YES, read_dataset
-from mklvision.errors import MklvisionError
+from mklvision.base.cache import Cache
+from mklvision.base.errors import MklvisionError
+from mklvision.base.files import PathLike, replacing
+from mklvision.base.progress import Progress, silent
+from mklvision.base.settings import Config
 from mklvision.evaluation.baselines import BASELINES, baseline_scores
-from mklvision.evaluation.metrics import average_precision
-from mklvision.files import PathLike, replacing
-from mklvision.progress import Progress, silent
-from mklvision.tagger.collection import Collection, column
-from mklvision.tagger.learning import learn
-from mklvision.tagger.preparation import prepare
+from mklvision.labels.dataset import UNKNOWN, YES
+from mklvision.labels.reading import read_dataset
+from mklvision.learning.collection import Collection, column
+from mklvision.learning.fitting import learn
+from mklvision.learning.metrics import average_precision
+from mklvision.learning.preparation import prepare
 from mklvision.views.extraction import Describing, Sources
+from mklvision.views.presets import load_config
 
 MKL, AVERAGE = "Lp-MKL", "average"
 

@@ -11,10 +11,10 @@ from typing import Self, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mklvision.cache import Cache
-from mklvision.errors import UnreadablePicture
-from mklvision.images import read_pixels
-from mklvision.tagger.model import BATCH, Model
+from mklvision.base.cache import Cache
+from mklvision.base.errors import UnreadablePicture
+from mklvision.model.model import BATCH, Model
+from mklvision.pictures.decoding import read_pixels
 from mklvision.views.extraction import Extractor, Sources
 from mklvision.views.vocabulary import Encoding
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from mklkernels.arrays import Floats
 from mklkernels.workers import spread
-from mklvision.datasets import UNKNOWN, YES
-from mklvision.evaluation.metrics import average_precision
-from mklvision.evaluation.quality import likeliest_is_right
-from mklvision.progress import Progress
+from mklvision.base.progress import Progress
+from mklvision.labels.dataset import UNKNOWN, YES
+from mklvision.learning.metrics import average_precision, likeliest_is_right
+from mklvision.learning.preparation import Prepared
+from mklvision.learning.problem import SEARCH_TOL, Problem
+from mklvision.model.calibration import calibrate
+from mklvision.model.parameters import Setting
 from mklvision.pruning.costs import Costs
-from mklvision.tagger.calibration import calibrate
-from mklvision.tagger.preparation import Prepared
-from mklvision.tagger.problem import SEARCH_TOL, Problem, Setting
 
 Views = frozenset[str]
 

@@ -10,21 +10,21 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mklkernels.arrays import Floats, Ints, unit_rows
-from mklvision.cache import Cache
-from mklvision.datasets.assembling import pick_tags
-from mklvision.datasets.dataset import YES
-from mklvision.errors import MklvisionError
-from mklvision.files import PathLike, check_exists
-from mklvision.folders import pictures_among, walk
-from mklvision.given import Given, expand
-from mklvision.identity import signature
-from mklvision.progress import Progress
+from mklvision.base.cache import Cache
+from mklvision.base.errors import MklvisionError
+from mklvision.base.files import PathLike, check_exists
+from mklvision.base.progress import Progress
+from mklvision.labels.assembling import pick_tags
+from mklvision.labels.dataset import YES
+from mklvision.learning.active import advise
+from mklvision.learning.collection import Skipped
+from mklvision.model.annotation import annotations_of, overrule
+from mklvision.model.model import Model
+from mklvision.model.scoring import extractor_for, score_pictures
+from mklvision.pictures.finding import pictures_among, walk
+from mklvision.pictures.identity import signature
+from mklvision.pictures.inputs import Given, expand
 from mklvision.search.stored import Entries, Store
-from mklvision.tagger.annotation import annotations_of, overrule
-from mklvision.tagger.collection import Skipped
-from mklvision.tagger.model import Model
-from mklvision.tagger.scoring import extractor_for, score_pictures
-from mklvision.teaching.advice import advise
 from mklvision.views.described import Described
 
 _CANDIDATES = 300  # found by their sketches, then ranked by the kernel itself

@@ -10,11 +10,11 @@ import numpy as np
 import safetensors.numpy
 
 from mklkernels.arrays import Ints
-from mklvision.cache import Cache, key_of
-from mklvision.images import DECODER_VERSION
-from mklvision.tagger.model import Model, Outputs
-from mklvision.views import VIEWS_VERSION
+from mklvision.base.cache import Cache, key_of
+from mklvision.model.model import Model, Outputs
+from mklvision.pictures.decoding import DECODER_VERSION
 from mklvision.views.described import Described
+from mklvision.views.registry import VIEWS_VERSION
 
 CHUNK = 2048
 

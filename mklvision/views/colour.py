@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from mklkernels.arrays import Floats
-from mklvision.config import DenseSettings
-from mklvision.images import Pixels
+from mklvision.base.settings import DenseSettings
+from mklvision.pictures.decoding import Pixels
 from mklvision.views.features import HISTOGRAM_PIXELS, Features, count_codes, dense_patches, on_grid
 
 HUES, SATURATIONS, VALUES = 12, 4, 8

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from mklkernels.arrays import Floats, Ints
-from mklvision.images import Pixels, shrink
+from mklvision.pictures.decoding import Pixels, shrink
 from mklvision.views.features import HISTOGRAM_PIXELS, Features, count_codes, grey, on_grid
 
 _SCALES, _STEPS, _STEPS_PER_OCTAVE = 4, 10, 1.5

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from mklkernels.arrays import Floats
-from mklvision.images import Picture
+from mklvision.pictures.decoding import Picture
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,15 @@ from pydantic import BaseModel
 
 from mklkernels.arrays import Floats
 from mklkernels.parallel import on_all_cores
-from mklvision.cache import Cache, key_of
-from mklvision.config import Config, ViewSettings
-from mklvision.errors import UnreadablePicture
-from mklvision.identity import look_up
-from mklvision.images import DECODER_VERSION, Picture, Pixels, read_pixels
-from mklvision.jobs import Arrays, Job
-from mklvision.views import POOLINGS, SOURCES, VIEWS_VERSION
+from mklvision.base.cache import Cache, key_of
+from mklvision.base.errors import UnreadablePicture
+from mklvision.base.settings import Config, ViewSettings
+from mklvision.pictures.decoding import DECODER_VERSION, Picture, Pixels, read_pixels
+from mklvision.pictures.identity import look_up
 from mklvision.views.described import Described
 from mklvision.views.features import Features, as_one_feature
+from mklvision.views.jobs import Arrays, Job
+from mklvision.views.registry import POOLINGS, SOURCES, VIEWS_VERSION
 from mklvision.views.tiles import over_tiles
 from mklvision.views.vocabulary import Encoding, Vocabulary
 

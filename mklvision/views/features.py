@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from mklkernels.arrays import Floats, Ints
 from mklkernels.compiled import compiled
-from mklvision.errors import MklvisionError
-from mklvision.images import Pixels
+from mklvision.base.errors import MklvisionError
+from mklvision.pictures.decoding import Pixels
 
 GRID = 12
 """Cells along each side for histogram sources. Pyramids of 1, 2, 3, 4 and 6 divide it evenly."""

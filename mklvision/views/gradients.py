@@ -5,7 +5,7 @@ import numpy as np
 
 from mklkernels.arrays import Floats
 from mklkernels.compiled import compiled
-from mklvision.images import Pixels, shrink
+from mklvision.pictures.decoding import Pixels, shrink
 from mklvision.views.features import GRID, HISTOGRAM_PIXELS, Features, grey, on_grid
 
 ORIENTATIONS = 9

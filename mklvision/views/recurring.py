@@ -10,7 +10,7 @@ import numpy as np
 
 from mklkernels.arrays import Floats, Ints, unit_rows
 from mklkernels.parallel import on_all_cores
-from mklvision.config import VocabularySettings
+from mklvision.base.settings import VocabularySettings
 from mklvision.views.vocabulary import Vocabulary, whitened
 
 _NEIGHBOURS, _COMPARED = 8, 6000  # in a picture

@@ -7,15 +7,15 @@ import safetensors.numpy
 
 from mklkernels.arrays import Floats
 from mklkernels.parallel import on_all_cores
-from mklvision.cache import Cache, key_of
-from mklvision.config import Config, VocabularySettings
-from mklvision.errors import MklvisionError, UnreadablePicture
-from mklvision.identity import look_up
-from mklvision.images import Picture
-from mklvision.jobs import Job
-from mklvision.progress import Progress
+from mklvision.base.cache import Cache, key_of
+from mklvision.base.errors import MklvisionError, UnreadablePicture
+from mklvision.base.progress import Progress
+from mklvision.base.settings import Config, VocabularySettings
+from mklvision.pictures.decoding import Picture
+from mklvision.pictures.identity import look_up
 from mklvision.views.described import Described
 from mklvision.views.extraction import Sources
+from mklvision.views.jobs import Job
 from mklvision.views.recurring import fit_recurring, rarest
 from mklvision.views.vocabulary import Vocabulary
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from mklkernels.arrays import Floats, Ints
 from mklkernels.compiled import compiled_sums
-from mklvision.config import DenseSettings
-from mklvision.images import Pixels
+from mklvision.base.settings import DenseSettings
+from mklvision.pictures.decoding import Pixels
 from mklvision.views.features import Features, dense_patches, grey
 from mklvision.views.gradients import orientation_bins
 

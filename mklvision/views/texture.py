@@ -9,7 +9,7 @@ import numpy as np
 
 from mklkernels.arrays import Ints
 from mklkernels.compiled import compiled
-from mklvision.images import Pixels, shrink
+from mklvision.pictures.decoding import Pixels, shrink
 from mklvision.views.features import HISTOGRAM_PIXELS, Features, count_codes, grey, on_grid
 
 _UNIFORM = np.array(

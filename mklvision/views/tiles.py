@@ -6,7 +6,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from mklkernels.parallel import stop_if_abandoned
-from mklvision.images import Pixels
+from mklvision.pictures.decoding import Pixels
 from mklvision.views.features import Features
 
 

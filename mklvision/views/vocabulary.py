@@ -10,7 +10,7 @@ import numpy as np
 
 from mklkernels.arrays import Floats, Ints, unit_rows
 from mklkernels.parallel import on_all_cores
-from mklvision.config import VocabularySettings
+from mklvision.base.settings import VocabularySettings
 
 _DESCRIPTORS_PER_WORD = 24  # with fewer, a word is one training picture's own patch
 _BLOCK = 256

@@ -13,8 +13,8 @@ import pytest
 from PIL import Image
 from sklearn.metrics import average_precision_score
 
+from mklapps.demo.scenes import write_scenes
 from mklvision import Tagger
-from mklvision.demo.scenes import write_scenes
 from samples import TAGS, write_tag_folders
 
 

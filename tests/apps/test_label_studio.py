@@ -12,9 +12,9 @@ from mklapps.plugins.label_studio.client import Studio, split_address
 from mklapps.plugins.label_studio.form import read_form
 from mklapps.plugins.label_studio.labels import note_choices, read_labels
 from mklapps.plugins.label_studio.pictures import fetch
+from mklapps.plugins.label_studio.versions import Versions
 from mklvision import Annotation, MklvisionError, Tagger
-from mklvision.errors import UnreadablePicture
-from mklvision.versions import Versions
+from mklvision.base.errors import UnreadablePicture
 from servers import serving, stand_in
 from studio_journey import PICTURES, RECORDING, SERVER_TOKEN, tag_of, wait_for_training
 

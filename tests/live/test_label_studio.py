@@ -12,7 +12,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from mklvision.datasets.label_studio import voters_on
+from mklvision.labels.formats.label_studio import voters_on
 from samples import TAGS
 from servers import serving, stand_in, until
 from studio_journey import PICTURES, RECORDING, SERVER_TOKEN, tag_of, wait_for_training

@@ -1,4 +1,4 @@
-from mklvision.cache import Cache
+from mklvision.base.cache import Cache
 
 
 def test_the_oldest_entries_leave_at_the_limit(empty_cache, monkeypatch):

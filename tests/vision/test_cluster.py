@@ -88,7 +88,9 @@ def test_lost_workers_and_a_killed_driver(two, model_file, run, tmp_path):
         process.kill()
     first.communicate()
     finished = two.head.run(
-        sys.executable, "-c", "from mklvision.cache import Cache; print(len(Cache().keys('done/')))"
+        sys.executable,
+        "-c",
+        "from mklvision.base.cache import Cache; print(len(Cache().keys('done/')))",
     )
     assert int(finished.stdout) >= 4
     until(lambda: not on(two.worker, "_run_chunk"))

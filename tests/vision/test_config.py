@@ -1,12 +1,12 @@
 import pytest
 
 from mklvision import MklvisionError, load_config
-from mklvision.config import presets
+from mklvision.views.presets import preset_names
 
 
 def test_presets():
-    assert presets() == ["accurate", "classic", "default", "tiled"]
-    assert [load_config(name).uses_network for name in presets()] == [True, False, True, True]
+    assert preset_names() == ["accurate", "classic", "default", "tiled"]
+    assert [load_config(name).uses_network for name in preset_names()] == [True, False, True, True]
     default = load_config("Default").views
     assert load_config("accurate").views | {"contrast": default["contrast"]} == default
 

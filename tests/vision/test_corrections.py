@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from mklvision import Annotation, MklvisionError, inspect_data, read_dataset, write_annotations
-from mklvision.records import RecordsUnavailable
+from mklvision.base.records import RecordsUnavailable
 from samples import touch
 
 pytestmark = pytest.mark.usefixtures("empty_records")

@@ -11,15 +11,15 @@ from sklearn.metrics import average_precision_score
 from mklkernels.arrays import unit_rows
 from mklkernels.folds import assign_folds
 from mklvision import Dataset, Tagger, load_config
-from mklvision.config import DecisionSettings, Goal, TrainingSettings
-from mklvision.evaluation.metrics import share
-from mklvision.tagger.calibration import calibrate
-from mklvision.tagger.decisions import Policy
-from mklvision.tagger.duplicates import find_groups
-from mklvision.tagger.exclusion import find_exclusive
-from mklvision.tagger.kernels import ViewKernel
-from mklvision.tagger.learning import learn
-from mklvision.tagger.nearness import Nearness
+from mklvision.base.settings import DecisionSettings, Goal, TrainingSettings
+from mklvision.learning.duplicates import find_groups
+from mklvision.learning.fitting import learn
+from mklvision.learning.metrics import share
+from mklvision.model.calibration import calibrate
+from mklvision.model.decisions import Policy
+from mklvision.model.exclusion import find_exclusive
+from mklvision.model.kernels import ViewKernel
+from mklvision.model.novelty import Nearness
 from samples import draw
 
 TAGS = ["easy", "fair", "hard"]

@@ -5,11 +5,11 @@ import pillow_heif
 import pytest
 from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 
-from mklvision.cache import Cache
-from mklvision.errors import UnreadablePicture
-from mklvision.folders import find_pictures
-from mklvision.identity import identify, look_up
-from mklvision.images import read_pixels
+from mklvision.base.cache import Cache
+from mklvision.base.errors import UnreadablePicture
+from mklvision.pictures.decoding import read_pixels
+from mklvision.pictures.finding import find_pictures
+from mklvision.pictures.identity import identify, look_up
 from samples import draw, touch, write_dng
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mklvision import MklvisionError
-from mklvision.label_store import LabelStore
+from mklvision.labels.store import LabelStore
 
 
 @pytest.fixture

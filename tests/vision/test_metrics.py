@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
-from mklvision.evaluation.metrics import average_precision, tag_quality
-from mklvision.tagger.calibration import calibrate
+from mklvision.learning.metrics import average_precision, tag_quality
+from mklvision.model.calibration import calibrate
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -8,10 +8,10 @@ from scipy.special import erf, softmax
 
 from mklkernels.arrays import unit_rows
 from mklvision import MklvisionError, Tagger, load_config
-from mklvision.config import NetworkSettings
-from mklvision.views.network import load_network, network_tokens
-from mklvision.views.network.hub import load_weights, pinned
-from mklvision.views.network.runtime import Network
+from mklvision.base.settings import NetworkSettings
+from mklvision.views.networks import load_network, network_tokens
+from mklvision.views.networks.hub import load_weights, pinned
+from mklvision.views.networks.runtime import Network
 
 
 def square(side):

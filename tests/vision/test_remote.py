@@ -5,7 +5,8 @@ import shutil
 import pytest
 from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
-from mklvision import MklvisionError, Tagger, inspect_data, read_dataset, remote
+from mklvision import MklvisionError, Tagger, inspect_data, read_dataset
+from mklvision.base import remote
 from samples import TAGS
 
 

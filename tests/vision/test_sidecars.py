@@ -12,8 +12,8 @@ from lxml import etree
 from PIL import Image
 
 from mklvision import Annotation, inspect_data, undo_sidecars, write_sidecars
-from mklvision.cache import Cache
-from mklvision.identity import identify
+from mklvision.base.cache import Cache
+from mklvision.pictures.identity import identify
 from samples import write_dng, write_tag_folders, xmp
 
 pytestmark = pytest.mark.usefixtures("empty_records")

@@ -6,7 +6,8 @@ import numpy as np
 import openpyxl
 import pytest
 
-from mklvision import MklvisionError, documents, inspect_data, read_dataset
+from mklvision import MklvisionError, inspect_data, read_dataset
+from mklvision.base import documents
 from samples import touch
 
 WANTED = {"a.jpg": {"dog", "café"}, "b.jpg": {"dog"}, "c.jpg": {"café"}}

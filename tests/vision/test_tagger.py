@@ -13,14 +13,14 @@ from sklearn.metrics import average_precision_score
 
 from mklkernels.folds import assign_folds
 from mklvision import MklvisionError, Tagger, load_config, read_dataset
-from mklvision.cache import Cache
-from mklvision.config import TrainingSettings, ViewSettings
-from mklvision.progress import silent
-from mklvision.tagger.kernels import ViewKernel
-from mklvision.tagger.learning import balanced_sample, learn
-from mklvision.tagger.preparation import collect, prepare
-from mklvision.tagger.scoring import score_pictures
-from mklvision.tagger.training import train
+from mklvision.base.cache import Cache
+from mklvision.base.progress import silent
+from mklvision.base.settings import TrainingSettings, ViewSettings
+from mklvision.learning.fitting import balanced_sample, learn
+from mklvision.learning.preparation import collect, prepare
+from mklvision.learning.training import train
+from mklvision.model.kernels import ViewKernel
+from mklvision.model.scoring import score_pictures
 from mklvision.views import extraction
 from samples import TAGS, draw, kernel_problem, write_tag_folders
 

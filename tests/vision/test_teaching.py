@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from mklvision import Tagger, Workspace, inspect_data, read_dataset, write_sidecars
-from mklvision.coco_output import write_coco
-from mklvision.teaching import exports, learning
-from mklvision.teaching.advice import advise
+from mklvision.export.coco import write_coco
+from mklvision.learning.active import advise
 from mklvision.views import extraction
+from mklvision.workspace import classifier, exports
 from samples import TAGS, draw, write_tag_folders
 
 pytestmark = pytest.mark.usefixtures("empty_records")
@@ -60,8 +60,8 @@ def test_an_explanation_adds_up_to_the_score(workspace):
 def test_many_labels_take_the_linear_solver_to_the_same_tag(workspace, monkeypatch):
     teach(workspace, "red")
     tag = workspace.tag("red")
-    monkeypatch.setattr(learning, "_MOST_FOR_KERNELS", 5)
-    machine = learning.Machine.fit(tag.space, tag.labels, workspace.catalogue.config.training)
+    monkeypatch.setattr(classifier, "_MOST_FOR_KERNELS", 5)
+    machine = classifier.Machine.fit(tag.space, tag.labels, workspace.catalogue.config.training)
     assert np.corrcoef(machine.scores(tag.space.X), tag.scores)[0, 1] > 0.99
 
 
@@ -149,6 +149,6 @@ def test_exports_say_who_gave_each_tag(workspace, tmp_path):
         assert (found.tags, found.negatives) == ({"red": tag.count(1)}, {"red": tag.count(-1)})
     assert inspect_data(workspace.folder, labels="keywords").tags == {"red": tag.count(1)}
     assert read_dataset(workspace.store.path).presumed_labels().size == len(tag.said)
-    assert exports.train_tagger(workspace).annotate(draw("red", np.random.default_rng(2)))[
+    assert Tagger(exports.train_model(workspace)).annotate(draw("red", np.random.default_rng(2)))[
         0
     ].tags == ["red"]

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from mklapps.plugins.label_studio.versions import KEPT, Versions
 from mklvision import MklvisionError, Tagger, load_config, read_dataset
-from mklvision.versions import KEPT, Versions
 
 
 def test_a_worse_model_does_not_replace_a_better(tagger, folders, small_config, tmp_path):

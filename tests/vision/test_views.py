@@ -10,7 +10,7 @@ from sklearn.mixture import GaussianMixture
 
 from mklkernels.arrays import unit_rows
 from mklvision import Dataset, Tagger
-from mklvision.config import Config, DenseSettings, VocabularySettings
+from mklvision.base.settings import Config, DenseSettings, VocabularySettings
 from mklvision.views import pooling
 from mklvision.views.colour import colour_histograms, colour_patches
 from mklvision.views.contrast import contrast_histograms

@@ -6,7 +6,7 @@ import io
 import sys
 
 from mklapps.cli.commands import app
-from mklapps.cli.terminal import say, show_notices
+from mklapps.terminal import say, show_notices
 from mklvision import MklvisionError
 
 

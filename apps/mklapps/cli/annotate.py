@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from mklapps.cli.options import Model, Pictures, Precision, Ray, Recall, shares
-from mklapps.cli.terminal import say, show_progress
 from mklapps.cli.undo import report_sidecars
+from mklapps.terminal import say, show_progress
 
 
 def annotate(
@@ -35,10 +35,9 @@ def annotate(
 ) -> None:
     """Tag pictures."""
     from mklvision import Tagger, write_annotations
-    from mklvision.given import count_pictures
-    from mklvision.outputs import print_annotations
-    from mklvision.tagger.annotation import Tally
-    from mklvision.xmp.writing import SidecarWriter
+    from mklvision.export import SidecarWriter, print_annotations
+    from mklvision.model import Tally
+    from mklvision.pictures import count_pictures
 
     tagger, tally = Tagger.load(model).aiming_at(shares(precision), shares(recall)), Tally()
     total = count_pictures(pictures)

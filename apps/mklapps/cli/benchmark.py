@@ -8,9 +8,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mklapps.cli.options import Config, Json, Ray
-from mklapps.cli.terminal import say, show_progress
+from mklapps.terminal import say, show_progress
 from mklvision import MklvisionError
-from mklvision.files import check_writable
+from mklvision.base import check_writable
 
 
 def voc(
@@ -35,8 +35,7 @@ def voc(
     """Score single views, their average, MKL and scikit-learn's baselines on PASCAL VOC."""
     from mklapps.cli.tables import print_benchmark
     from mklvision import on_ray
-    from mklvision.evaluation.plots import check_plot_file, plot_benchmark
-    from mklvision.evaluation.voc_benchmark import run_benchmark
+    from mklvision.evaluation import check_plot_file, plot_benchmark, run_benchmark
 
     check_plot_file(plot)
     if export is not None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from mklapps.cli.terminal import say, show_progress
+from mklapps.terminal import say, show_progress
 
 
 def demo(
@@ -15,7 +15,7 @@ def demo(
 ) -> None:
     """Make a small picture set, train, and draw the tags of new pictures. No download."""
     from mklapps.cli.tables import print_evaluation
-    from mklvision.demo import run_demo
+    from mklapps.demo import run_demo
 
     print_evaluation(run_demo(output, show_progress))
     say(f"Open {output / 'contact-sheet.jpg'} to see the tags. The model is beside it.")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from mklapps.cli.options import Data, Json, Model, Precision, Ray, Recall, reads_labels, shares
-from mklapps.cli.terminal import say, show_progress
+from mklapps.terminal import say, show_progress
 
 
 @reads_labels

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from mklapps.cli.options import Json, reads_labels
-from mklapps.cli.terminal import show_progress
+from mklapps.terminal import show_progress
 
 
 @reads_labels

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from mklapps.cli.options import Storage, Token
-from mklapps.cli.terminal import printable, say, show_progress
+from mklapps.terminal import printable, say, show_progress
 from mklvision import MklvisionError
 
 if TYPE_CHECKING:
     from mklapps.plugins.label_studio.client import Studio
-    from mklvision.versions import Versions
+    from mklapps.plugins.label_studio.versions import Versions
 
 Project = Annotated[
     str, Argument(help="The address of its page, such as http://localhost:8080/projects/1.")

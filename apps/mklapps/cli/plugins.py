@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mklapps.cli.options import Model
-from mklapps.cli.terminal import say
-from mklvision.errors import require
+from mklapps.terminal import say
+from mklvision.base import require
 
 
 def fiftyone() -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from mklapps.cli.options import Data, Json, Model, ModelOutput, Ray, reads_labels
-from mklapps.cli.terminal import say, show_progress
+from mklapps.terminal import say, show_progress
 
 
 @reads_labels
@@ -28,7 +28,7 @@ def prune(
     """Leave out the views that cost more than they give, and train again on DATA."""
     from mklapps.cli.tables import print_pruning
     from mklvision import Tagger
-    from mklvision.tagger.storage import check_model_path
+    from mklvision.model import check_model_path
 
     check_model_path(output)
     tagger, pruning = Tagger.load(model).prune(

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from mklapps.cli.options import Model, Pictures, Ray
-from mklapps.cli.terminal import show_progress
+from mklapps.terminal import show_progress
 
 
 def search(
@@ -20,7 +20,7 @@ def search(
 ) -> None:
     """List the best matches for a tag or an example picture, as CSV."""
     from mklvision import Tagger, on_ray
-    from mklvision.outputs import write_csv
+    from mklvision.export import write_csv
 
     tagger = Tagger.load(model)
     with on_ray(ray):

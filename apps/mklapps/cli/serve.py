@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mklapps.cli.options import Model, ModelOutput, Storage, Token
-from mklapps.cli.terminal import say
 from mklapps.server.limits import Limits
+from mklapps.terminal import say
 
 
 def serve(
@@ -34,10 +34,10 @@ def serve(
     max_queue: Annotated[int, Option(min=1, help="Pictures that may wait.")] = Limits.queue,
 ) -> None:
     """Tag pictures over HTTP, and be a backend for Label Studio."""
-    from mklapps.server import running
+    from mklapps.cli import serving
 
     limits = Limits(max_mb, max_files, max_megapixels, max_queue)
-    running.serve(model, host, port, token, limits, label_studio, storage or (), config)
+    serving.serve(model, host, port, token, limits, label_studio, storage or (), config)
 
 
 def bundle(model: Model, output: ModelOutput) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from mklapps.cli.options import Config
-from mklapps.cli.terminal import say
+from mklapps.terminal import say
 
 
 def app(
@@ -31,7 +31,7 @@ def app(
 
     port = free_port(port)
     if pictures is None:
-        from mklvision.demo import demo_pictures
+        from mklapps.demo import demo_pictures
 
         pictures, config = demo_pictures(), config or "classic"
     workspace = Workspace(pictures, config or "default", store)

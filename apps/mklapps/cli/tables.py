@@ -5,21 +5,20 @@ from typing import TYPE_CHECKING
 from rich import box
 from rich.table import Table
 
-from mklapps.cli.terminal import printable, stdout
-from mklvision.evaluation.metrics import percent
+from mklapps.terminal import printable, stdout
+from mklvision.learning import percent
 
 if TYPE_CHECKING:  # they load Numba and scikit-learn, which `inspect` does without
     from mklvision import Tagger
-    from mklvision.datasets.inspection import Inspection
-    from mklvision.evaluation.quality import Evaluation
-    from mklvision.evaluation.voc_benchmark import Results
+    from mklvision.evaluation import Evaluation, Results
+    from mklvision.labels import Inspection
     from mklvision.pruning import Pruning
 
 _MOST_TAGS, _MOST_LINES = 200, 10
 
 
 def print_training(tagger: "Tagger") -> None:
-    from mklvision.tagger.exclusion import are_classes
+    from mklvision.model import are_classes
 
     expected, weights = tagger.expected_quality(), tagger.view_weights
     table = _table("Tag", "Examples", "Precision", "Recall")

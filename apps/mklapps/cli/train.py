@@ -15,7 +15,7 @@ from mklapps.cli.options import (
     reads_labels,
     shares,
 )
-from mklapps.cli.terminal import say, show_progress
+from mklapps.terminal import say, show_progress
 
 
 @reads_labels
@@ -34,8 +34,8 @@ def train(
     """Learn tags from example pictures."""
     from mklapps.cli.tables import print_comparison, print_training
     from mklvision import Tagger, load_config
-    from mklvision.config import with_goals
-    from mklvision.tagger.storage import check_model_path
+    from mklvision.base import with_goals
+    from mklvision.model import check_model_path
 
     check_model_path(output)
     old = None if start is None else Tagger.load(start)

@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 from mklapps.cli.options import Pictures
-from mklapps.cli.terminal import say
+from mklapps.terminal import say
 from mklvision import MklvisionError
 
 if TYPE_CHECKING:
-    from mklvision.xmp.writing import Outcome
+    from mklvision.export import Outcome
 
 
 def undo(pictures: Pictures) -> None:
@@ -18,7 +18,7 @@ def undo(pictures: Pictures) -> None:
 
 
 def report_sidecars(outcome: "Outcome", done: str) -> None:
-    from mklvision.xmp.writing import ARGUMENT_FILE
+    from mklvision.export import ARGUMENT_FILE
 
     say(f"{done} {outcome.sidecars} sidecars.")
     if outcome.for_exiftool:

@@ -14,8 +14,8 @@ from urllib3.exceptions import HTTPError
 
 from mklapps.server.tokens import checked
 from mklvision import MklvisionError, Tagger
-from mklvision.files import PathLike
-from mklvision.hierarchy import match_tags
+from mklvision.base import PathLike
+from mklvision.labels import match_tags
 
 
 @dataclass

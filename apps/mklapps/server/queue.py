@@ -16,8 +16,8 @@ from typing import NamedTuple
 from mklapps.server.limits import Limits, Refusal
 from mklkernels.parallel import become_worker, count_threads
 from mklvision import Annotation, MklvisionError, Tagger
-from mklvision.cache import Cache
-from mklvision.images import Upload
+from mklvision.base import Cache
+from mklvision.pictures import Upload
 
 logger = logging.getLogger("mklvision")
 

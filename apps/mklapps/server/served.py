@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from mklvision import MklvisionError, Tagger
-from mklvision.identity import signature
+from mklvision.pictures import signature
 
 logger = logging.getLogger("mklvision")
 

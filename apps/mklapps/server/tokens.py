@@ -5,7 +5,7 @@ import secrets
 from pathlib import Path
 
 from mklvision import MklvisionError
-from mklvision.records import data_folder
+from mklvision.base import data_folder
 
 
 def token_file() -> Path:

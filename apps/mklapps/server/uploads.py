@@ -10,8 +10,8 @@ from starlette.requests import Request
 
 from mklapps.server.limits import Limits, Refusal
 from mklapps.server.queue import Queue
-from mklvision.errors import PictureTooLarge, UnreadablePicture
-from mklvision.images import Upload, opened
+from mklvision.base import PictureTooLarge, UnreadablePicture
+from mklvision.pictures import Upload, opened
 
 _FILES = {"type": "array", "minItems": 1, "items": {"type": "string", "format": "binary"}}
 _FORM = {"type": "object", "properties": {"files": _FILES}, "required": ["files"]}

@@ -12,7 +12,7 @@ import streamlit as st
 
 from mklapps.studio.session import act, go_to
 from mklvision import MklvisionError, Workspace
-from mklvision.label_store import Label
+from mklvision.labels import Label
 
 
 class Card(NamedTuple):

@@ -7,7 +7,7 @@ import streamlit as st
 from mklapps.studio.grid import Card, grid
 from mklapps.studio.session import GRID, batch, forget_batches
 from mklvision import Workspace
-from mklvision.label_store import Label
+from mklvision.labels import Label
 
 
 def pick_examples(workspace: Workspace, tag: str | None, then: Callable[[str], object]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import streamlit as st
 
-from mklvision.tagger.decisions import WORDS
+from mklvision.model import WORDS
 
 
 def show_judgement(jpeg: bytes | str, name: str, said: Mapping[str, tuple[float, int]]) -> None:

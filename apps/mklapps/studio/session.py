@@ -10,7 +10,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from mklvision import MklvisionError, Workspace
-from mklvision.label_store import Label
+from mklvision.labels import Label
 
 Item = TypeVar("Item")
 

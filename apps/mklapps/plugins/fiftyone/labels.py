@@ -7,12 +7,8 @@ import fiftyone as fo
 
 from mklapps.plugins.fiftyone.model import MARK, classifications
 from mklvision import MklvisionError, Tagger
-from mklvision.config import Config
-from mklvision.datasets.assembling import to_dataset
-from mklvision.datasets.dataset import YES
-from mklvision.datasets.findings import BY_MODEL, Findings
-from mklvision.files import PathLike
-from mklvision.progress import Progress, silent
+from mklvision.base import Config, PathLike, Progress, silent
+from mklvision.labels import BY_MODEL, YES, Findings, to_dataset
 
 LABEL_TYPES = (fo.Classification, fo.Classifications, fo.Detections, fo.Polylines)
 

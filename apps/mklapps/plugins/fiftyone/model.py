@@ -8,7 +8,7 @@ import fiftyone as fo
 from fiftyone.core.models import SamplesMixin
 
 from mklvision import Annotation, Tagger
-from mklvision.files import PathLike
+from mklvision.base import PathLike
 
 MARK = "mklvision"
 """The label tag of our predictions. They are not learned from until a person removes it."""

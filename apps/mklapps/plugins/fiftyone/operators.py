@@ -8,10 +8,9 @@ from fiftyone.operators import Operator, OperatorConfig, types
 from mklapps.plugins.fiftyone.labels import apply, label_fields, learn, to_label
 from mklapps.plugins.fiftyone.model import MARK
 from mklvision import MklvisionError, Tagger
-from mklvision.cache import key_of
-from mklvision.config import presets
-from mklvision.records import data_folder
-from mklvision.tagger.storage import check_model_path
+from mklvision.base import data_folder, key_of
+from mklvision.model import check_model_path
+from mklvision.views import preset_names
 
 _REMEMBERED = "mklvision_model"
 
@@ -48,7 +47,7 @@ class Learn(_Base):
         fields, view = label_fields(ctx.view), types.DropdownView
         first = next((name for name in fields[1:] if name != MARK), "tags")
         inputs.enum("field", fields, label="Labels", default=first, required=True, view=view())
-        inputs.enum("config", presets(), label="Preset", default="default", view=view())
+        inputs.enum("config", preset_names(), label="Preset", default="default", view=view())
 
     def execute(self, ctx: Any) -> dict[str, Any]:
         if (path := _model(ctx)).is_relative_to(data_folder()):

@@ -23,9 +23,8 @@ from mklapps.server.queue import Queue
 from mklapps.server.served import Served, ready_tagger
 from mklapps.server.uploads import is_too_large
 from mklvision import MklvisionError, Tagger
-from mklvision.config import Config
-from mklvision.errors import PictureTooLarge
-from mklvision.images import Upload
+from mklvision.base import Config, PictureTooLarge
+from mklvision.pictures import Upload
 
 logger = logging.getLogger("mklvision")
 

@@ -11,8 +11,8 @@ from mklapps.plugins.label_studio.labels import note_choices
 from mklapps.plugins.label_studio.pictures import fetch
 from mklapps.plugins.label_studio.projects import is_ours, uid_of, versions_of
 from mklvision import MklvisionError
-from mklvision.errors import UnreadablePicture
-from mklvision.images import read_pixels
+from mklvision.base import UnreadablePicture
+from mklvision.pictures import read_pixels
 
 TITLE = "mklvision"
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from mklvision import Annotation, MklvisionError
-from mklvision.documents import Element, parse_xml
-from mklvision.hierarchy import ancestors, levels, match_tags, nested
+from mklvision.base import Element, parse_xml
+from mklvision.labels import ancestors, levels, match_tags, nested
 
 _FIX = "Correct it under Settings, Labeling Interface."
 

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from mklapps.plugins.label_studio.form import Form
+from mklapps.plugins.label_studio.versions import Versions
 from mklkernels.arrays import Bools
-from mklvision.datasets.dataset import UNKNOWN, Labels
-from mklvision.datasets.label_studio import majority, voters_on
-from mklvision.versions import Versions
+from mklvision.labels import UNKNOWN, Labels, majority, voters_on
 
 Task = dict[str, Any]
 

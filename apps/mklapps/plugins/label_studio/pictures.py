@@ -13,8 +13,8 @@ import httpx
 
 from mklapps.plugins.label_studio.client import Studio
 from mklapps.server.guard import is_loopback
-from mklvision.errors import UnreadablePicture
-from mklvision.images import Upload
+from mklvision.base import UnreadablePicture
+from mklvision.pictures import Upload
 
 MAX_BYTES = 512 * 10**6
 

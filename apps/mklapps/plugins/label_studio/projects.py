@@ -5,9 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from mklapps.plugins.label_studio.form import Form
-from mklvision.cache import key_of
-from mklvision.records import data_folder
-from mklvision.versions import Versions
+from mklapps.plugins.label_studio.versions import Versions
+from mklvision.base import data_folder, key_of
 
 UID = r"^[0-9]{1,18}\.[0-9]{1,18}$"
 """A project's number and time of creation, which tell it from those of other Label Studios."""

@@ -12,9 +12,8 @@ from mklapps.plugins.label_studio.pictures import fetch
 from mklapps.plugins.label_studio.projects import is_ours, uid_of, version_name, versions_of
 from mklkernels.parallel import thread_map
 from mklvision import MklvisionError, Tagger
-from mklvision.errors import UnreadablePicture
-from mklvision.images import Upload
-from mklvision.progress import Progress
+from mklvision.base import Progress, UnreadablePicture
+from mklvision.pictures import Upload
 
 logger = logging.getLogger("mklvision")
 

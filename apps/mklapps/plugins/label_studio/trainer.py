@@ -10,12 +10,12 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mklapps.cli.terminal import show_notices
 from mklapps.plugins.label_studio.client import Studio
 from mklapps.plugins.label_studio.training import retrain
 from mklapps.server.served import Served
+from mklapps.terminal import show_notices
 from mklvision import MklvisionError, Tagger, load_config
-from mklvision.config import Config
+from mklvision.base import Config
 
 logger = logging.getLogger("mklvision")
 

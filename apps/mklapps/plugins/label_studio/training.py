@@ -10,11 +10,8 @@ from mklapps.plugins.label_studio.pictures import fetch
 from mklapps.plugins.label_studio.projects import uid_of, versions_of
 from mklkernels.parallel import thread_map
 from mklvision import Dataset, MklvisionError, Tagger
-from mklvision.cache import cache_folder, key_of
-from mklvision.config import Config
-from mklvision.errors import UnreadablePicture
-from mklvision.files import replacing
-from mklvision.raw import is_raw
+from mklvision.base import Config, UnreadablePicture, cache_folder, key_of, replacing
+from mklvision.pictures import is_raw
 
 logger = logging.getLogger("mklvision")
 

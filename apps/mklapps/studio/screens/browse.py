@@ -6,7 +6,7 @@ from mklapps.studio.grid import Card, grid
 from mklapps.studio.pictures import show_judgement
 from mklapps.studio.session import GRID, on_disk
 from mklvision import Workspace
-from mklvision.images import thumbnail
+from mklvision.pictures import thumbnail
 
 _MOST_LIKE = 20 * GRID
 

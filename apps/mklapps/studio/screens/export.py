@@ -6,10 +6,9 @@ from pathlib import Path
 import streamlit as st
 
 from mklapps.studio.session import notify, progress, reported
-from mklvision import MklvisionError, Workspace, undo_sidecars, write_annotations
-from mklvision.coco_output import write_coco
-from mklvision.teaching.exports import annotations, train_tagger
-from mklvision.xmp.writing import ARGUMENT_FILE, Outcome, SidecarWriter
+from mklvision import MklvisionError, Tagger, Workspace, undo_sidecars, write_annotations
+from mklvision.export import ARGUMENT_FILE, Outcome, SidecarWriter, write_coco
+from mklvision.workspace import annotations, train_model
 
 _PROGRAMS = {"digiKam or darktable": None, "Lightroom": "lightroom"}
 _PREVIEWED = 1000
@@ -52,7 +51,7 @@ def show(workspace: Workspace) -> None:
     )
     if st.button("Train the model file"):
         with reported():
-            train_tagger(workspace, progress).save(model := folder / "model.mklv")
+            Tagger(train_model(workspace, progress)).save(model := folder / "model.mklv")
             st.download_button(
                 "Download the model",
                 model.read_bytes,

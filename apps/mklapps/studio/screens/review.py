@@ -5,8 +5,7 @@ import streamlit as st
 from mklapps.studio.grid import Card, grid
 from mklapps.studio.session import GRID, batch, save_answers
 from mklvision import Workspace
-from mklvision.datasets import NO, YES
-from mklvision.label_store import Label
+from mklvision.labels import NO, YES, Label
 
 _DOUBTFUL, _SUSPECT = "Doubtful pictures", "Suspect labels"
 

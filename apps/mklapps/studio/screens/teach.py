@@ -6,10 +6,9 @@ from mklapps.studio.grid import Card, grid
 from mklapps.studio.picking import pick_examples
 from mklapps.studio.session import GRID, act, batch, choose_tag, forget_batches, go_to, save_answers
 from mklvision import Workspace
-from mklvision.datasets import NO, YES
-from mklvision.evaluation.metrics import percent
-from mklvision.label_store import Label
-from mklvision.teaching.tags import Tag
+from mklvision.labels import NO, YES, Label
+from mklvision.learning import percent
+from mklvision.workspace import Tag
 
 
 def show(workspace: Workspace) -> None:

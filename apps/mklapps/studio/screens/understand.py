@@ -8,9 +8,9 @@ from mklapps.studio.grid import Card, grid
 from mklapps.studio.pictures import show_judgement
 from mklapps.studio.session import choose_tag
 from mklvision import MklvisionError, Workspace
-from mklvision.datasets import NO, YES
-from mklvision.evaluation.metrics import percent
-from mklvision.teaching.tags import Tag
+from mklvision.labels import NO, YES
+from mklvision.learning import percent
+from mklvision.workspace import Tag
 
 _EXAMPLES = 4
 _VIEWS = {

@@ -1,0 +1,27 @@
+from .api import Tagger
+from .base.errors import MklvisionError
+from .cluster import on_ray
+from .export.sidecars import write_sidecars
+from .export.tables import write_annotations
+from .export.undo import undo_sidecars
+from .labels.dataset import Dataset
+from .labels.inspection import inspect_data
+from .labels.reading import read_dataset
+from .model.annotation import Annotation
+from .views.presets import load_config
+from .workspace.workspace import Workspace
+
+__all__ = [
+    "Annotation",
+    "Dataset",
+    "MklvisionError",
+    "Tagger",
+    "Workspace",
+    "inspect_data",
+    "load_config",
+    "on_ray",
+    "read_dataset",
+    "undo_sidecars",
+    "write_annotations",
+    "write_sidecars",
+]

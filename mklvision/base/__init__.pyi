@@ -1,0 +1,25 @@
+from .cache import Cache, cache_folder, key_of
+from .documents import Element, parse_xml
+from .errors import PictureTooLarge, UnreadablePicture, require
+from .files import PathLike, check_writable, data_folder, replacing
+from .progress import Progress, silent
+from .settings import Config, with_goals
+
+__all__ = [
+    "Cache",
+    "Config",
+    "Element",
+    "PathLike",
+    "PictureTooLarge",
+    "Progress",
+    "UnreadablePicture",
+    "cache_folder",
+    "check_writable",
+    "data_folder",
+    "key_of",
+    "parse_xml",
+    "replacing",
+    "require",
+    "silent",
+    "with_goals",
+]

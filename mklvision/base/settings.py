@@ -1,0 +1,131 @@
+"""The settings of a tagger. See docs/settings.md."""
+
+from collections.abc import Collection, Mapping
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+)
+
+from mklvision.base.errors import MklvisionError
+
+_listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+_Side = Annotated[int, Field(ge=1, le=12)]
+_Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, ser_json_inf_nan="strings")
+
+
+class NetworkSettings(_Section):
+    name: str = "facebook/dinov2-small"
+    revision: str | None = None
+    tokens: int = Field(default=256, ge=16, le=2048)
+    merge: bool = True
+    precision: Literal["int8", "float32"] = "int8"
+
+
+class DenseSettings(_Section):
+    bin_widths: Annotated[tuple[Annotated[int, Field(ge=2, le=64)], ...], _listed] = Field(
+        default=(6, 8, 12, 16), min_length=1
+    )
+    every: Literal[1, 2, 4] = 1
+
+
+class VocabularySettings(_Section):
+    source: str
+    words: int = Field(ge=2, le=16384)
+    dimensions: int | None = Field(default=None, ge=2)
+    whitening: float = Field(default=0.0, ge=0, le=0.5)
+    rare: _Share = 1.0
+
+
+class ViewSettings(_Section):
+    source: str
+    pooling: str = "mean"
+    vocabulary: str | None = None
+    cells: tuple[_Side, _Side] = (1, 1)
+    power: float = Field(default=1.0, gt=0, le=4)
+    whitening: float = Field(default=0.0, ge=0, le=0.5)
+    kernel: str = "rbf"
+
+
+class TrainingSettings(_Section):
+    p: Annotated[tuple[Annotated[float, Field(ge=1)], ...], _listed] = Field(
+        default=(1.125, 4 / 3, 2.0, float("inf")), min_length=1
+    )
+    C: Annotated[tuple[Annotated[float, Field(gt=0, le=1e6)], ...], _listed] = Field(
+        default=(1.5, 0.5, 4.0), min_length=1
+    )
+    trust: Annotated[tuple[Annotated[float, Field(gt=0, le=1)], ...], _listed] = Field(
+        default=(1.0, 0.3, 0.1, 0.03), min_length=1
+    )
+    folds: int = Field(default=5, ge=2, le=20)
+    min_examples: int = Field(default=3, ge=2)
+    memory: float = Field(default=2.0, gt=0)
+    landmarks: int = Field(default=2048, ge=16)
+    rank: int = Field(default=768, ge=8)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+
+
+class Goal(_Section):
+    precision: _Share | None = None
+    recall: _Share | None = None
+
+
+class DecisionSettings(_Section):
+    precision: _Share = 0.95
+    recall: _Share = 0.95
+    tags: dict[str, Goal] = {}
+    yes: float | None = Field(default=None, ge=0, le=1)
+    review: float | None = Field(default=None, ge=0, le=1)
+    exclusive: bool | None = None
+    unfamiliar: float = Field(default=0.005, ge=0, le=0.1)
+
+
+class Config(_Section):
+    pixels: int = Field(default=187_500, ge=1024, le=25_000_000)
+    tile: int | None = Field(default=None, ge=56, le=2048)
+    network: NetworkSettings = NetworkSettings()
+    dense: DenseSettings = DenseSettings()
+    vocabularies: dict[str, VocabularySettings] = {}
+    views: dict[str, ViewSettings] = Field(min_length=1)
+    training: TrainingSettings = TrainingSettings()
+    decisions: DecisionSettings = DecisionSettings()
+
+    @property
+    def used_vocabularies(self) -> dict[str, VocabularySettings]:
+        used = {view.vocabulary for view in self.views.values()}
+        return {name: settings for name, settings in self.vocabularies.items() if name in used}
+
+    def with_views(self, names: Collection[str]) -> Self:
+        return self.model_copy(
+            update={"views": {n: v for n, v in self.views.items() if n in names}}
+        )
+
+    @property
+    def uses_network(self) -> bool:
+        return any(view.source == "network" for view in self.views.values())
+
+
+Wanted = float | Mapping[str | None, float] | None
+"""A share for all tags, or shares by tag. The key None stands for the tags not named."""
+
+
+def with_goals(config: Config, precision: Wanted, recall: Wanted) -> Config:
+    """Return the settings with these goals, which replace fixed thresholds."""
+    table = config.decisions.model_dump()
+    for kind, fixed, wanted in (("precision", "yes", precision), ("recall", "review", recall)):
+        shares = {} if wanted is None else wanted if isinstance(wanted, Mapping) else {None: wanted}
+        for tag, share in shares.items():
+            if not 0 < share <= 1:
+                raise MklvisionError(f"A {kind} of {share:g} is no share. Give one such as 0.95.")
+            if tag is None:
+                table |= {kind: share, fixed: None}
+            else:
+                table["tags"].setdefault(tag, {})[kind] = share
+    return config.model_copy(update={"decisions": DecisionSettings.model_validate(table)})

@@ -1,0 +1,12 @@
+from .coco import write_coco
+from .sidecars import ARGUMENT_FILE, Outcome, SidecarWriter
+from .tables import print_annotations, write_csv
+
+__all__ = [
+    "ARGUMENT_FILE",
+    "Outcome",
+    "SidecarWriter",
+    "print_annotations",
+    "write_coco",
+    "write_csv",
+]

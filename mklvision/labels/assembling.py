@@ -1,0 +1,152 @@
+"""From what the sources say to one data set."""
+
+import difflib
+import logging
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+
+from mklvision.base.errors import MklvisionError, PicturesNotFound
+from mklvision.labels.dataset import NO, UNKNOWN, YES, Dataset
+from mklvision.labels.hierarchy import SEPARATOR, match_tags, tidy
+from mklvision.labels.parsed import BY_MODEL, Entry, Findings
+
+logger = logging.getLogger(__name__)
+
+MAX_LABELS = 500_000_000
+"""Pictures times tags."""
+
+_LISTED = 10
+
+
+def pick_tags(available: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """Return the tags that are named whole, by their last levels, or by a pattern with *."""
+    picked: list[str] = []
+    for name in wanted:
+        pattern = tidy(name).casefold().replace("[", "[[]")
+        found = [name] if name in available else []
+        for start in ("", f"*{SEPARATOR}"):
+            found = found or [t for t in available if fnmatchcase(t.casefold(), start + pattern)]
+        if not found and "," in name:
+            found = pick_tags(available, [part for part in name.split(",") if part.strip()])
+        if not found:
+            close = difflib.get_close_matches(name, available, 5, 0.5) or available[:5]
+            raise MklvisionError(f"There is no tag {name!r}. Did you mean {', '.join(close)}?")
+        picked += found
+    return list(dict.fromkeys(picked))
+
+
+def describe_missing(findings: Findings, entry: Entry) -> str:
+    return f"{findings.source}, {entry.place}: there is no picture {entry.name}"
+
+
+def announce(findings: Findings) -> None:
+    """Log what was left out. Refuse a source with none of its pictures."""
+    missing = [describe_missing(findings, e) for e in findings.entries if e.path is None]
+    if missing and len(missing) == len(findings.entries):
+        raise PicturesNotFound(
+            f"None of the {len(missing)} labelled pictures was found ({missing[0]}). "
+            "Name their folder with --images."
+        )
+    merged = [f"Took {' and '.join(map(repr, s))} as one tag." for s in findings.respelled]
+    for lines in (findings.notices, merged, missing):
+        for line in lines[:_LISTED]:
+            logger.warning(line)
+        if len(lines) > _LISTED:
+            logger.warning(f"And {len(lines) - _LISTED} more, which `inspect --json` lists.")
+
+
+def verdicts_of(findings: Findings) -> list[tuple[str, str, int]]:
+    """Return people's answers to a model's tags, as (hash of the picture, tag, label)."""
+    return [
+        (entry.digest, tag, label)
+        for entry in findings.entries
+        if entry.digest
+        for tag, label in entry.labels.items()
+        if label in (YES, NO)
+    ]
+
+
+def to_dataset(findings: Findings) -> Dataset:
+    tags = {tag: t for t, tag in enumerate(findings.tags)}
+    entries = [entry for entry in findings.entries if entry.path is not None]
+    if findings.corrections:  # a picture that only the model spoke about teaches nothing
+        entries = [entry for entry in entries if {YES, NO} & set(entry.labels.values())]
+    if len(entries) * len(tags) > MAX_LABELS:
+        raise MklvisionError(
+            f"{findings.source} has {len(tags)} tags on {len(entries)} pictures, and their product "
+            f"may be at most {MAX_LABELS:,}. Pick some with --tags."
+        )
+    labels = np.full((len(entries), len(tags)), NO if findings.complete else UNKNOWN, np.int8)
+    for row, entry in enumerate(entries):
+        for tag, label in entry.labels.items():
+            labels[row, tags[tag]] = label
+    by_model = labels == BY_MODEL
+    labels[by_model] = YES
+    return Dataset(
+        [entry.path for entry in entries if entry.path],
+        list(tags),
+        labels,
+        findings.complete or not findings.presuming,
+        by_model if by_model.any() else None,
+        findings.ap_method,
+        [entry.group for entry in entries] if any(entry.group for entry in entries) else None,
+        verdicts_of(findings),
+    )
+
+
+def rows_to_join(datasets: Sequence[Dataset]) -> list[list[int]]:
+    """Return the pictures of each data set that may be learned from together with the others.
+
+    Training copes with an archive's untagged pictures because some of each tag's are labelled, at
+    one rate. Beside a source that is all labelled, they would only be wrong noes.
+    """
+    labelled = [dataset.human_labels.any(axis=1) for dataset in datasets]
+    archives = all(
+        not rows.all() for rows, d in zip(labelled, datasets, strict=True) if not d.verdicts
+    )
+    one_tag = len({tag for dataset in datasets for tag in dataset.tags}) == 1
+    return [np.flatnonzero(rows | archives | one_tag).tolist() for rows in labelled]
+
+
+def combine(datasets: Sequence[Dataset], keys: Sequence[Sequence[object]] | None = None) -> Dataset:
+    """Join data sets. Where two have a person's label for one picture and tag, the later wins.
+
+    Pictures are the same if their `keys` are, which by default are their paths.
+    """
+    keys = keys or [[Path(p).resolve() for p in dataset.pictures] for dataset in datasets]
+    rows = {key: row for row, key in enumerate(dict.fromkeys(k for ks in keys for k in ks))}
+    tags: dict[str, int] = {}
+    columns = []
+    for dataset in datasets:
+        known = match_tags(dataset.tags, tags)
+        columns.append([tags.setdefault(known.get(tag, tag), len(tags)) for tag in dataset.tags])
+    labels = np.zeros((len(rows), len(tags)), np.int8)
+    guessed = np.zeros(labels.shape, bool)
+    pictures, groups = [Path()] * len(rows), [""] * len(rows)
+    for dataset, own_keys, own_columns in zip(datasets, keys, columns, strict=True):
+        own_rows = [rows[key] for key in own_keys]
+        block, said = np.ix_(own_rows, own_columns), dataset.human_labels
+        labels[block] = np.where(said != UNKNOWN, said, labels[block])
+        guessed[block] |= said != dataset.labels
+        for i, row in enumerate(own_rows):
+            pictures[row] = dataset.pictures[i]
+            if dataset.groups is not None and dataset.groups[i]:
+                groups[row] = dataset.groups[i]
+    guessed &= labels == UNKNOWN
+    labels[guessed] = YES
+    methods = {dataset.ap_method for dataset in datasets}
+    return Dataset(
+        pictures,
+        list(tags),
+        labels,
+        # Corrections add answers, and do not make the absences of a complete source doubtful.
+        all(dataset.complete for dataset in datasets if not dataset.verdicts)
+        and any(dataset.complete for dataset in datasets),
+        guessed if guessed.any() else None,
+        methods.pop() if len(methods) == 1 else "steps",
+        groups if any(groups) else None,
+        [verdict for dataset in datasets for verdict in dataset.verdicts],
+    )

@@ -1,0 +1,1 @@
+"""A reader for each format of labels. `files` and `folder` choose among them."""

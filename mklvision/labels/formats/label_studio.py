@@ -1,0 +1,93 @@
+"""Label Studio's JSON export: tasks, each with a picture and its annotations."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mklvision.base.errors import MklvisionError
+from mklvision.labels.dataset import NO, UNKNOWN, YES
+from mklvision.labels.hierarchy import ancestors, nested
+from mklvision.labels.options import Reading
+from mklvision.labels.parsed import Findings
+from mklvision.pictures.finding import is_picture
+
+
+def read_label_studio(content: Any, path: Path, options: Reading) -> Findings | None:
+    tasks = content if isinstance(content, list) else [content]
+    if not tasks or not isinstance(tasks[0], dict) or not isinstance(tasks[0].get("data"), dict):
+        return None
+    findings, waiting = Findings(path, "Label Studio", complete=True), 0
+    for number, task in enumerate(tasks, 1):
+        place = f"task {task.get('id', number)}"
+        if not (voters := voters_on(task)):
+            waiting += 1
+            findings.model_tags += sum(len(_tags(annotation)) for annotation in _submitted(task))
+            continue
+        entry = findings.entry(_picture(task["data"], path, place, options), place)
+        entry.group = str(task["data"].get(options.get("group"), ""))
+        for tag, votes in Counter(tag for voter in voters for tag in _tags(voter)).items():
+            findings.declared.append(tag)
+            if (label := majority(votes, len(voters))) != NO:
+                entry.say(tag, label)
+    findings.declared = sorted(set(findings.declared))
+    if waiting:
+        findings.notices.append(f"Left out {waiting} tasks that no person has annotated.")
+    return findings
+
+
+def voters_on(task: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the annotations that count: the ground truth, or else all that people made."""
+    by_people = [a for a in _submitted(task) if not _is_copied_prediction(a)]
+    return [a for a in by_people if a.get("ground_truth")] or by_people
+
+
+def majority(votes: int, voters: int) -> int:
+    return YES if 2 * votes > voters else NO if 2 * votes < voters else UNKNOWN
+
+
+def _submitted(task: dict[str, Any]) -> list[dict[str, Any]]:
+    return [a for a in task.get("annotations") or () if not a.get("was_cancelled")]
+
+
+def tags_in(value: Any) -> Iterator[str]:
+    """Yield the tags in a result's value: choices, a taxonomy's paths, or a region's labels."""
+    if isinstance(value, list):
+        for item in value:
+            yield from tags_in(item)
+    elif isinstance(value, dict):
+        for kind, chosen in value.items():
+            if kind in ("choices", "taxonomy") or kind.endswith("labels"):
+                for choice in chosen:
+                    yield nested(choice) if isinstance(choice, list) else str(choice)
+    elif value is not None:
+        yield str(value)
+
+
+def _tags(annotation: dict[str, Any]) -> set[str]:
+    named = {tag for result in annotation["result"] for tag in tags_in(result.get("value"))}
+    return named.union(*map(ancestors, named))
+
+
+def _is_copied_prediction(annotation: dict[str, Any]) -> bool:
+    """Tell an annotation that was made from a prediction in bulk, which nobody looked at."""
+    results = annotation["result"]
+    untouched = results and all(result.get("origin") == "prediction" for result in results)
+    return bool(annotation.get("parent_prediction") or untouched) and not annotation.get(
+        "lead_time"
+    )
+
+
+def _picture(data: dict[str, Any], path: Path, place: str, options: Reading) -> str:
+    texts = {key: value for key, value in data.items() if isinstance(value, str)}
+    pictures = [key for key, value in texts.items() if is_picture(value.partition("?X")[0])]
+    if "picture_column" in options:
+        pictures = [key for key in texts if key == options["picture_column"]]
+    elif "image" in texts or len(texts) == 1:
+        pictures = ["image"] if "image" in texts else list(texts)
+    if len(pictures) != 1:
+        raise MklvisionError(
+            f"{path}, {place}: it is not clear which of {', '.join(data)} is the picture. "
+            "Name it with --picture-column."
+        )
+    return texts[pictures[0]].strip()

@@ -1,0 +1,113 @@
+"""What a source says, as its reader collects it. It is sparse: an archive has thousands of tags."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mklvision.labels.dataset import NO, UNKNOWN, YES
+from mklvision.labels.hierarchy import SEPARATOR, ancestors, levels, tidy
+
+BY_MODEL = 2
+"""In the place of a label: a model proposed the tag, and no person has answered."""
+
+_RANK = {UNKNOWN: 0, BY_MODEL: 1, NO: 2, YES: 3}
+
+
+@dataclass(slots=True)
+class Entry:
+    """One picture, as the source names it."""
+
+    name: str
+    place: str = ""
+    """Where in the source, such as "row 12"."""
+    labels: dict[str, int] = field(default_factory=dict)
+    path: Path | None = None
+    """None until its file is found."""
+    other_names: tuple[str, ...] = ()
+    """To try if no file has the name."""
+    splits: tuple[str, ...] = ()
+    group: str = ""
+    digest: str = ""
+    """Its hash, if the reader knows it."""
+
+    def say(self, tag: str, label: int = YES) -> None:
+        """Note a label. Among several for one tag, a yes wins, then a no."""
+        if (tag := tidy(tag)) and _RANK[label] >= _RANK[self.labels.get(tag, UNKNOWN)]:
+            self.labels[tag] = label
+
+
+@dataclass
+class Findings:
+    source: Path
+    format: str
+    complete: bool
+    """Whether a tag that a picture lacks is a no."""
+    entries: list[Entry] = field(default_factory=list)
+    declared: list[str] = field(default_factory=list)
+    """The tags that the source lists, used or not. With none, tags count as freely typed."""
+    notices: list[str] = field(default_factory=list)
+    """What was left out or interpreted, in sentences."""
+    respelled: list[list[str]] = field(default_factory=list)
+    """Spellings that were taken as one tag, the chosen one first."""
+    model_tags: int = 0
+    """How many of a model's tags were met, and not taken as labels."""
+    presuming: bool = True
+    """Whether, if it is not complete, most of its unknowns are really no."""
+    located: bool = False
+    """Whether the reader has found all the pictures that can be found."""
+    corrections: bool = False
+    """Whether the labels are people's answers to a model's tags."""
+    ap_method: str = "steps"
+    splits: dict[str, int] = field(default_factory=dict)
+    """The number of pictures in each split, also in those that were not chosen."""
+    split: str | None = None
+    _named: dict[str, Entry] = field(default_factory=dict, repr=False)
+
+    def entry(self, name: str, place: str = "") -> Entry:
+        """Return the entry of this name, new if it was not named before."""
+        if name not in self._named:
+            self._named[name] = Entry(name, place)
+            self.entries.append(self._named[name])
+        return self._named[name]
+
+    @property
+    def tags(self) -> list[str]:
+        used = {tag for entry in self.entries for tag in entry.labels}
+        return [*self.declared, *sorted(used.difference(self.declared))]
+
+    def settle_tags(self) -> None:
+        """Give freely typed tags one spelling, and let every child imply its parents."""
+        self.declared = list(dict.fromkeys(filter(None, map(tidy, self.declared))))
+        uses = Counter(tag for entry in self.entries for tag in entry.labels)
+        names = {tag: tag for tag in uses} if self.declared else self._commonest_spellings(uses)
+        implied = {name: ancestors(name) for name in names.values()}
+        if not self.respelled and not any(implied.values()):
+            return
+        for entry in self.entries:
+            said, entry.labels = entry.labels, {}
+            for tag, label in said.items():
+                entry.say(names[tag], label)
+                for parent in implied[names[tag]] if label != NO else ():
+                    entry.say(parent, label)
+
+    def keep_tags(self, tags: Iterable[str]) -> None:
+        kept = set(tags)
+        self.declared = [tag for tag in self.tags if tag in kept]
+        for entry in self.entries:
+            entry.labels = {tag: label for tag, label in entry.labels.items() if tag in kept}
+
+    def _commonest_spellings(self, uses: Counter[str]) -> dict[str, str]:
+        spellings: dict[str, Counter[str]] = {}
+        for tag, count in uses.items():
+            for name in (*ancestors(tag), tag):
+                spellings.setdefault(name.casefold(), Counter())[levels(name)[-1]] += count
+        ranked = {
+            key: sorted(counts, key=lambda s: (counts[s], s), reverse=True)
+            for key, counts in spellings.items()
+        }
+        self.respelled = [names for names in ranked.values() if len(names) > 1]
+        return {
+            tag: SEPARATOR.join(ranked[name.casefold()][0] for name in (*ancestors(tag), tag))
+            for tag in uses
+        }

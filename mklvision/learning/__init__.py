@@ -1,0 +1,5 @@
+"""From labels and views to a model; and which pictures to label next."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

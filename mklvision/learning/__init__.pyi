@@ -1,0 +1,3 @@
+from .metrics import percent
+
+__all__ = ["percent"]

@@ -1,0 +1,182 @@
+"""From a labelled collection to kernels."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from mklkernels import Features
+from mklkernels.arrays import Floats, Ints
+from mklkernels.workers import spread
+from mklvision.base.cache import Cache
+from mklvision.base.errors import MklvisionError
+from mklvision.base.progress import Progress
+from mklvision.base.settings import Config
+from mklvision.labels.dataset import NO, YES, Dataset
+from mklvision.learning.collection import Collection, column
+from mklvision.learning.duplicates import Fingerprints, find_groups
+from mklvision.learning.fitting import balanced_sample
+from mklvision.learning.landmarks import LandmarkMap
+from mklvision.learning.one_tag import for_one_tag
+from mklvision.model.kernels import ViewKernel
+from mklvision.views.described import Described
+from mklvision.views.extraction import Describing, Sources
+from mklvision.views.networks.hub import pinned
+from mklvision.views.sampling import find_vocabularies
+from mklvision.views.vocabulary import Vocabulary
+
+logger = logging.getLogger(__name__)
+
+_UNTAGGED, _UNTAGGED_SHARE = 3000, 3  # at most this many, or this many for each tagged picture
+
+Describe = Callable[[list[Path]], list[Described]]
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The pictures that whole kernels are computed among: all of them, or the landmarks."""
+
+    digests: list[str]
+    views: dict[str, Floats]
+    kernels: dict[str, ViewKernel]
+    Ks: Floats
+
+    @classmethod
+    def of(
+        cls, described: list[Described], config: Config, centred: bool, progress: Progress
+    ) -> "Basis":
+        digests = [result.digest for result in described if result.error is None]
+        views = {name: column(described, name) for name in config.views}
+        described.clear()  # the kernels need the memory
+        Ks, kernels = np.empty((len(views), len(digests), len(digests)), np.float32), {}
+        fitted = spread(
+            lambda name: ViewKernel.fit(config.views[name], views[name], centred), views, map
+        )
+        for m, name in enumerate(progress(views, "Computing kernels", len(Ks))):
+            kernels[name], Ks[m] = next(fitted)
+        return cls(digests, views, kernels, Ks)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Everything that learning needs. The data set keeps only the tags that can be learned."""
+
+    config: Config
+    collection: Collection
+    vocabularies: dict[str, Vocabulary]
+    basis: Basis
+    groups: Ints
+    Ks: Floats | Features
+    landmark_map: LandmarkMap | None
+
+
+def collect(dataset: Dataset, cache: Cache, progress: Progress) -> Collection:
+    """Identify the pictures to train on. Of an archive's untagged ones, a sample will do."""
+    silent = np.flatnonzero(~dataset.human_labels.any(axis=1))
+    most = max(_UNTAGGED, _UNTAGGED_SHARE * (len(dataset.pictures) - len(silent)))
+    if len(silent) > most:
+        logger.info(f"Learning from {most} of the {len(silent)} pictures that have no label.")
+        dropped = np.random.default_rng(0).permutation(silent)[most:]
+        dataset = dataset.take(np.delete(np.arange(len(dataset.pictures)), dropped).tolist())
+    return Collection.of(dataset, cache, progress)
+
+
+def prepare(
+    collection: Collection,
+    config: Config,
+    cache: Cache,
+    progress: Progress,
+    exact: bool = False,
+    vocabularies: Mapping[str, Vocabulary] | None = None,
+    known: Mapping[Path, Described] | None = None,
+) -> Prepared:
+    """Describe the pictures. Unless `exact`, use landmarks if whole kernels would not fit.
+
+    `vocabularies` are used instead of new ones, and the views of the `known` pictures as given.
+    """
+    _learnable_tags(collection.dataset, config)  # a hopeless run should end before the slow part
+    if examples_only := has_examples_only(collection.dataset):
+        config = for_one_tag(config)
+        collection = collection.sample(config.training.landmarks)
+    if config.uses_network:
+        config = config.model_copy(update={"network": pinned(config.network)})
+    sources = Sources(config, cache)
+    if vocabularies is None:
+        pictures = dict(zip(collection.digests, collection.paths, strict=True))
+        vocabularies = find_vocabularies(sources, pictures, progress)
+    vocabularies = {name: vocabularies[name] for name in config.used_vocabularies}
+    job = Describing.of(sources, vocabularies, known)
+
+    def describe(paths: list[Path]) -> list[Described]:
+        return list(progress(job.over(paths, cache), "Describing pictures", len(paths)))
+
+    Ks: Floats | Features
+    if exact or examples_only or len(collection.digests) <= most_for_exact_kernels(config):
+        described = describe(collection.paths)
+        collection = collection.without_unreadable(described)
+        basis = Basis.of(described, config, not examples_only, progress)
+        Ks, landmark_map = basis.Ks, None
+        fingerprints = Fingerprints(config, basis.views).of(basis.views)
+    else:
+        basis = _landmarks(collection, describe, config, progress)
+        landmark_map = LandmarkMap(basis.kernels, basis.views, basis.Ks, config.training.rank)
+        Ks, fingerprints, results = landmark_map.features(
+            job, collection.paths, Fingerprints(config, basis.views), cache, progress
+        )
+        collection = collection.without_unreadable(results)
+
+    kept, notices = _learnable_tags(collection.dataset, config)
+    for notice in notices[:10]:
+        logger.warning(f"Left out the tag {notice}.")
+    if notices[10:]:
+        logger.warning(f"Left out {len(notices) - 10} more tags with too few examples.")
+    dataset = collection.dataset.with_tags(kept)
+    groups = find_groups(fingerprints, dataset.human_labels, dataset.groups)
+    collection = replace(collection, dataset=dataset)
+    return Prepared(config, collection, vocabularies, basis, groups, Ks, landmark_map)
+
+
+def most_for_exact_kernels(config: Config) -> int:
+    return int(np.sqrt(config.training.memory * 1e9 / 4 / len(config.views)))
+
+
+def has_examples_only(dataset: Dataset) -> bool:
+    """Tell whether every picture has every tag, so that nothing shows what a tag is not."""
+    return bool(dataset.tags) and bool((dataset.human_labels == YES).all())
+
+
+def _landmarks(
+    collection: Collection, describe: Describe, config: Config, progress: Progress
+) -> Basis:
+    settings, paths = config.training, collection.paths
+    rows = balanced_sample(collection.dataset.human_labels, settings.landmarks, settings.seed)
+    logger.info(
+        f"Exact kernels for {len(paths)} pictures would take more than training.memory. "
+        f"Learning in linear time instead, from {len(rows)} landmarks."
+    )
+    described = describe([paths[i] for i in rows])
+    if all(result.error for result in described):
+        collection.without_unreadable(described)  # raises
+    return Basis.of(described, config, True, progress)
+
+
+def _learnable_tags(dataset: Dataset, config: Config) -> tuple[list[int], list[str]]:
+    """Return the tags with enough examples, and a phrase about each of the others."""
+    least, labels = config.training.min_examples, dataset.presumed_labels()
+    kept, notices, alone = [], [], has_examples_only(dataset)
+    counts = zip(dataset.tags, (labels == YES).sum(axis=0), (labels == NO).sum(axis=0), strict=True)
+    for t, (tag, n_yes, n_no) in enumerate(counts):
+        if n_yes >= least and (n_no >= least or alone):
+            kept.append(t)
+        else:
+            notices.append(f"{tag!r}: {n_yes} with it and {n_no} without; it needs {least} of each")
+    if not kept:
+        shown = "; ".join([*notices[:2], *(["and so on"] if notices[2:] else [])])
+        more = "Add corrections to their model with --from" if dataset.verdicts else "Add examples"
+        raise MklvisionError(
+            f"There is no tag to learn ({shown or 'people gave no tags here'}). "
+            f"{more}. Copies of a picture count once."
+        )
+    return kept, notices

@@ -1,0 +1,72 @@
+"""From kernels to a model."""
+
+import logging
+
+import numpy as np
+
+from mklkernels import Features
+from mklvision.base.progress import Progress
+from mklvision.labels.dataset import NO, YES
+from mklvision.learning.fitting import learn
+from mklvision.learning.one_tag import learn_likeness
+from mklvision.learning.preparation import Prepared, has_examples_only
+from mklvision.model.model import Model, used_views
+from mklvision.model.novelty import Nearness
+
+logger = logging.getLogger(__name__)
+
+
+def train(prepared: Prepared, progress: Progress) -> Model:
+    config, dataset, basis = prepared.config, prepared.collection.dataset, prepared.basis
+    tags, labels, groups = list(dataset.tags), dataset.presumed_labels(), prepared.groups
+    if examples_only := has_examples_only(dataset):
+        logger.warning(
+            "No picture shows what the tag is not, so its precision is unknown, and no picture "
+            "gets "
+            "a yes. `search --tag` lists the likest. For a yes, add pictures without the tag."
+        )
+        learned, beta = learn_likeness(basis.Ks, groups, len(tags))
+    else:
+        _warn_of_single_groups(prepared)
+        presumed = labels != dataset.human_labels
+        learned, beta = learn(
+            prepared.Ks, labels, config.training, progress, presumed, groups, tags
+        )
+
+    coef = beta[None]
+    if prepared.landmark_map is not None and isinstance(prepared.Ks, Features):
+        coef = prepared.landmark_map.coefficients(prepared.Ks, beta)
+    used = np.flatnonzero(coef.any(axis=(0, 1)))
+    coef = np.ascontiguousarray(coef[:, :, used])
+    support_rows, planes = {}, {}
+    for m, (name, view) in enumerate(basis.kernels.items()):
+        views = basis.views[name][used]
+        if config.views[name].kernel == "linear":
+            factors = coef[m % len(coef)] * learned.weights[m][:, None] * view.kernel.scale
+            planes[name] = factors.astype(np.float32) @ view.rows(views)
+        else:
+            support_rows[name] = views
+
+    places = {digest: row for row, digest in enumerate(prepared.collection.digests)}
+    rows = np.array([places[digest] for digest in basis.digests])
+    weighted = [] if examples_only else used_views(list(basis.kernels), learned.weights)
+    Ks = {name: K for name, K in zip(basis.kernels, basis.Ks, strict=True) if name in weighted}
+    distant = np.zeros(labels.shape, bool)
+    nearness, distant[rows] = Nearness.fit(
+        config, tags, basis.kernels, Ks, basis.views, labels[rows], groups[rows], used
+    )
+    return Model(
+        config, tags, prepared.vocabularies, basis.kernels, learned, prepared.collection.digests,
+        dataset.human_labels, dataset.complete, rows[used], coef, support_rows, planes, groups,
+        nearness, distant,
+    )  # fmt: skip
+
+
+def _warn_of_single_groups(prepared: Prepared) -> None:
+    dataset = prepared.collection.dataset
+    for tag, column in zip(dataset.tags, dataset.presumed_labels().T, strict=True):
+        if any(np.ptp(prepared.groups[column == label]) == 0 for label in (YES, NO)):
+            logger.warning(
+                f"The pictures with {tag!r}, or those without, are all of one group, which had to "
+                "be split to cross-validate. Its figures are too good: add other pictures."
+            )

@@ -1,0 +1,194 @@
+"""A trained model, and how it turns views into scores."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mklkernels.arrays import Bools, Floats, Ints
+from mklkernels.functions.euclidean import FEW_ROWS, products
+from mklkernels.parallel import one_blas_thread
+from mklvision.base.cache import key_of
+from mklvision.base.settings import Config
+from mklvision.labels.dataset import NO, UNKNOWN, YES, Labels
+from mklvision.labels.hierarchy import lineage
+from mklvision.model.calibration import beliefs, sigmoid
+from mklvision.model.decisions import Policy
+from mklvision.model.exclusion import doubtful
+from mklvision.model.kernels import ViewKernel
+from mklvision.model.novelty import Nearness
+from mklvision.model.parameters import Learned
+from mklvision.views.vocabulary import Vocabulary
+
+BATCH = FEW_ROWS
+
+_ANCHORS = 256
+_NO_WEIGHT = 1e-4  # the solver leaves a weight that should be zero at about this share, or less
+
+
+class Outputs(NamedTuple):
+    """Arrays with a row for each picture."""
+
+    scores: Floats
+    unfamiliar: Bools
+    distant: Bools
+    """By tag: too unlike its examples for a yes."""
+    sketches: Floats
+    """The learned kernel between the picture and the model's `anchors`."""
+
+    @classmethod
+    def joined(cls, parts: Iterable["Outputs"]) -> "Outputs":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: Sequence[int] | Ints) -> "Outputs":
+        return Outputs._make(np.take(array, rows, axis=0) for array in self)
+
+
+@dataclass(frozen=True)
+class Model:
+    config: Config
+    tags: list[str]
+    vocabularies: dict[str, Vocabulary]
+    kernels: dict[str, ViewKernel]
+    """By view, in the order of `learned.weights`."""
+    learned: Learned
+    digests: list[str]
+    """The hash of each training picture."""
+    labels: Labels
+    """What people said about the training pictures; nothing presumed."""
+    complete: bool
+    support: Ints
+    """The training pictures that scores are computed from: support vectors, or landmarks."""
+    coef: Floats
+    """Their factors, shape (n_views, n_tags, n_support); the first is 1 if the views share them."""
+    support_rows: dict[str, Floats]
+    """For each view with a non-linear kernel, the float16 views of the `support` pictures."""
+    planes: dict[str, Floats]
+    """For each view with a linear kernel, its part of the score, shape (n_tags, n_columns)."""
+    groups: Ints
+    """A number for each training picture, which near-duplicates and named groups share."""
+    nearness: Nearness
+    distant: Bools
+    """By training picture and tag: whether `nearness` would forbid it a yes if it were new."""
+
+    @cached_property
+    def used_views(self) -> list[str]:
+        """The views that any tag gives weight to. No other is computed."""
+        return used_views(list(self.kernels), self.learned.weights)
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """Each training picture's row, by its hash."""
+        return {digest: row for row, digest in enumerate(self.digests)}
+
+    def apply(self, views: Sequence[dict[str, Floats]]) -> Outputs:
+        """Return what the model makes of pictures.
+
+        In batches of up to BATCH, a picture gets the same bits whatever is scored with it.
+        """
+        scores = np.tile(self.learned.bias, (len(views), 1))
+        near = np.zeros((len(views), len(self.support)), np.float32)
+        sketches = np.zeros((len(views), len(self.anchors)), np.float32)
+        for name in self.used_views if views else ():
+            m, K = list(self.kernels).index(name), self.compare(name, views)
+            if name in self.planes:
+                scores += K
+                continue
+            coef = self.coef[m % len(self.coef)]
+            scores += products(coef, K.astype(np.float64, order="C")).T * self.learned.weights[m]
+            sketches += self.shares[name] * K[:, self.anchors]
+            if name in self.nearness.views:
+                near += K / len(self.nearness.views)
+        return Outputs(scores, *self.nearness.judge(near, self.labels[self.support]), sketches)
+
+    def compare(self, name: str, views: Sequence[dict[str, Floats]]) -> Floats:
+        """Return one view's kernel with the support pictures; if it is linear, its scores."""
+        view = self.kernels[name]
+        rows = view.rows([picture[name] for picture in views])
+        if name in self.planes:
+            return products(self.planes[name], rows).T
+        if name not in self._support_rows:
+            with one_blas_thread():  # the number of threads would show in the last bits
+                self._support_rows[name] = view.rows(self.support_rows[name])
+        return view.kernel(self._support_rows[name], rows).T
+
+    def probabilities(self, scores: Floats) -> Floats:
+        slopes, offsets = self.learned.sigmoids
+        probabilities = sigmoid(scores * slopes + offsets)
+        for child, parent in self._lineage:
+            probabilities[..., parent] = probabilities[..., [child, parent]].max(axis=-1)
+        return probabilities
+
+    def probability_of(self, tag: int, scores: Floats) -> Floats:
+        """Return one column of `probabilities`."""
+        own = [tag, *(child for child, parent in self._lineage if parent == tag)]
+        slopes, offsets = self.learned.sigmoids[:, own]
+        return sigmoid((scores[:, own] * slopes + offsets).max(axis=1))
+
+    @property
+    def presumed_labels(self) -> Labels:
+        if self.complete or (self.labels == YES).all():
+            return self.labels
+        return np.where(self.labels == UNKNOWN, np.int8(NO), self.labels)
+
+    @cached_property
+    def truth(self) -> Floats:
+        """The chance that each training picture has each tag: 1 or 0 unless its no is presumed."""
+        labels, learned = self.presumed_labels, self.learned
+        open_cases = doubtful(labels, labels != self.labels, learned.exclusive)
+        return beliefs(self.probabilities(learned.held_out), labels, open_cases, learned.coverage)
+
+    @cached_property
+    def policy(self) -> Policy:
+        held_out = self.probabilities(self.learned.held_out)
+        return Policy.fit(
+            self.config.decisions, self.tags, held_out, self.presumed_labels, self.truth,
+            self.learned.exclusive, self.learned.coverage,
+        )  # fmt: skip
+
+    @property
+    def view_weights(self) -> dict[str, dict[str, float]]:
+        weights = self.learned.weights
+        shares = (weights / weights.sum(axis=0)).T.tolist()
+        return {
+            tag: dict(sorted(zip(self.kernels, row, strict=True), key=lambda pair: -pair[1]))
+            for tag, row in zip(self.tags, shares, strict=True)
+        }
+
+    @cached_property
+    def shares(self) -> dict[str, float]:
+        """Each view's mean share in the tags' kernels. They make the kernel that search uses."""
+        shares = (self.learned.weights / self.learned.weights.sum(axis=0)).mean(axis=1)
+        return dict(zip(self.kernels, shares.tolist(), strict=True))
+
+    @cached_property
+    def anchors(self) -> Ints:
+        """The support pictures that a sketch compares with."""
+        count = min(_ANCHORS, len(self.support))
+        return np.arange(count) * len(self.support) // max(count, 1)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs between any two models that give other `Outputs`."""
+        parts = self.coef, self.learned.weights, self.learned.bias, self.nearness.floors
+        digest = hashlib.sha256(b"".join(np.ascontiguousarray(part).tobytes() for part in parts))
+        return key_of(digest.hexdigest(), float(self.nearness.familiar), self.tags)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # nothing cached
+
+    @cached_property
+    def _lineage(self) -> list[tuple[int, int]]:
+        return lineage(self.tags)
+
+    @cached_property
+    def _support_rows(self) -> dict[str, Floats]:
+        return {}  # filled as views are used
+
+
+def used_views(names: Sequence[str], weights: Floats) -> list[str]:
+    shares = (weights / weights.sum(axis=0)).max(axis=1)
+    return [name for name, share in zip(names, shares, strict=True) if share > _NO_WEIGHT]

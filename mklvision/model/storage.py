@@ -1,0 +1,174 @@
+"""The model file: one safetensors file, with JSON in its metadata. See docs/formats.md."""
+
+import hashlib
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from pydantic import ValidationError
+
+from mklkernels import KERNELS
+from mklvision.base.errors import MklvisionError
+from mklvision.base.files import PathLike, check_writable, replacing
+from mklvision.model.kernels import ViewKernel
+from mklvision.model.model import Model
+from mklvision.model.novelty import Nearness
+from mklvision.model.parameters import Learned, Setting
+from mklvision.pictures.finding import is_picture
+from mklvision.views.presets import explain, parse_config
+from mklvision.views.vocabulary import Vocabulary
+
+FORMAT_VERSION = 2
+
+_LEARNED = ("weights", "bias", "sigmoids", "held_out", "coverage", "exclusive")
+
+
+def check_model_path(path: Path) -> None:
+    check_writable(path)
+    if is_picture(path.name):
+        raise MklvisionError(f"{path} is named as a picture. Give the model a name like tags.mklv.")
+
+
+def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
+    check_model_path(Path(path))
+    tensors: dict[str, Any] = {name: getattr(model.learned, name) for name in _LEARNED}
+    tensors |= {"labels": model.labels, "support": model.support, "coef": model.coef}
+    tensors |= {"groups": model.groups, "distant": model.distant}
+    tensors["nearness"] = np.append(model.nearness.floors, model.nearness.familiar)
+    tensors["hashes"] = np.array(
+        [list(bytes.fromhex(digest)) for digest in model.digests], np.uint8
+    )
+    tensors |= {f"centre/{name}": view.centre for name, view in model.kernels.items()}
+    tensors |= {f"damping/{name}": view.damping for name, view in model.kernels.items()}
+    tensors |= {f"rows/{name}": rows for name, rows in model.support_rows.items()}
+    tensors |= {f"plane/{name}": plane for name, plane in model.planes.items()}
+    for name, vocabulary in model.vocabularies.items():
+        tensors |= {f"vocabulary/{name}/{part}": a for part, a in vocabulary.arrays().items()}
+    if bundle and model.config.uses_network:
+        from mklvision.views.networks import converted
+
+        graph, tensors["network/positions"] = converted(model.config.network)
+        tensors["network/graph"] = np.frombuffer(graph, np.uint8)
+    tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
+    description = json.dumps(
+        {
+            "settings": json.loads(model.config.model_dump_json()),
+            "tags": model.tags,
+            "kernels": {
+                name: {"gamma": view.kernel.gamma, "scale": view.kernel.scale}
+                for name, view in model.kernels.items()
+            },
+            "p": str(model.learned.setting.p),  # JSON has no infinity
+            "C": model.learned.setting.C,
+            "trust": model.learned.setting.trust,
+            "cross_validated": model.learned.cross_validated,
+            "complete": model.complete,
+            "nearness": model.nearness.views,
+        }
+    )
+    metadata = {
+        "format": "mklvision",
+        "format_version": str(FORMAT_VERSION),
+        "model": description,
+        "sha256": _checksum(description, tensors),
+    }
+    with replacing(path) as temporary:
+        temporary.write_bytes(safetensors.numpy.save(tensors, metadata))
+
+
+def load_model(path: PathLike) -> Model:
+    if Path(path).is_dir():
+        raise MklvisionError(f"{path} is a folder. Name the model file that `train` wrote, first.")
+    if not Path(path).is_file():
+        raise MklvisionError(f"There is no model file {path}. Make one with `mklvision train`.")
+    try:
+        with safetensors.safe_open(path, "numpy", backend="pread") as file:
+            metadata = file.metadata()
+            if int(metadata["format_version"]) > FORMAT_VERSION:
+                raise MklvisionError(
+                    f"{path} was made by a newer mklvision: it has format version "
+                    f"{metadata['format_version']}, and this one reads up to {FORMAT_VERSION}. "
+                    "Upgrade mklvision."
+                )
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if _checksum(metadata["model"], tensors) != metadata["sha256"]:
+            raise ValueError("wrong checksum")
+        description = json.loads(metadata["model"])
+        if metadata["format_version"] == "1":
+            _upgrade_version_1(description, tensors)
+        model = _assemble(description, tensors)
+    except ValidationError as error:
+        raise MklvisionError(
+            f"{path} has settings that cannot be met here: {explain(error)}. If another package "
+            "gave it a view or a kernel, install that package."
+        ) from None
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise MklvisionError(
+            f"{path} is damaged, or is not an mklvision model. Copy it again, or train it anew."
+        ) from error
+    if "network/graph" in tensors:
+        from mklvision.views.networks import Converted, provide
+
+        graph, positions = tensors["network/graph"].tobytes(), tensors["network/positions"]
+        provide(model.config.network, Converted(graph, positions))
+    return model
+
+
+def _upgrade_version_1(description: dict[str, Any], tensors: dict[str, Any]) -> None:
+    """Add what version 2 has, with values that leave the model's decisions as they were."""
+    n, n_tags = tensors["labels"].shape
+    description["nearness"] = []
+    tensors["nearness"] = np.full(n_tags + 1, -np.inf)
+    tensors |= {"coverage": np.ones(n_tags), "exclusive": np.zeros((n_tags, n_tags), bool)}
+    tensors |= {"groups": np.arange(n), "distant": np.zeros((n, n_tags), bool)}
+
+
+def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
+    def group(prefix: str) -> dict[str, Any]:
+        return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+    config = parse_config(description["settings"])
+    return Model(
+        config=config,
+        tags=description["tags"],
+        vocabularies={
+            name: Vocabulary(**group(f"vocabulary/{name}/")) for name in config.used_vocabularies
+        },
+        kernels={
+            name: ViewKernel(
+                replace(KERNELS[config.views[name].kernel], **fitted),
+                tensors[f"centre/{name}"],
+                tensors[f"damping/{name}"],
+            )
+            for name, fitted in description["kernels"].items()
+        },
+        learned=Learned(
+            Setting(float(description["p"]), description["C"], description["trust"]),
+            description["cross_validated"],
+            *(tensors[name] for name in _LEARNED),
+        ),
+        digests=[row.tobytes().hex() for row in tensors["hashes"]],
+        labels=tensors["labels"],
+        complete=description["complete"],
+        support=tensors["support"],
+        coef=tensors["coef"],
+        support_rows=group("rows/"),
+        planes=group("plane/"),
+        groups=tensors["groups"],
+        nearness=Nearness(
+            description["nearness"], tensors["nearness"][-1], tensors["nearness"][:-1]
+        ),
+        distant=tensors["distant"],
+    )
+
+
+def _checksum(description: str, tensors: dict[str, Any]) -> str:
+    digest = hashlib.sha256(description.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
+        digest.update(tensor)
+    return digest.hexdigest()

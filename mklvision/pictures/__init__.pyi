@@ -1,0 +1,6 @@
+from .decoding import Upload, opened, read_pixels, thumbnail
+from .identity import signature
+from .inputs import count_pictures
+from .raw import is_raw
+
+__all__ = ["Upload", "count_pictures", "is_raw", "opened", "read_pixels", "signature", "thumbnail"]

@@ -1,0 +1,95 @@
+"""Finding the pictures in folders."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+from pathlib import Path
+
+from mklvision.base.remote import is_remote, is_remote_folder, list_remote
+from mklvision.pictures.decoding import FORMATS
+from mklvision.pictures.raw import RAW_SUFFIXES, is_raw
+
+logger = logging.getLogger(__name__)
+
+_DEVELOPED = {suffix for suffixes in FORMATS.values() for suffix in suffixes}
+_SUFFIXES = (*_DEVELOPED, *RAW_SUFFIXES)
+_FROM_CAMERAS = (".jpg", ".jpeg", ".heic", ".hif")
+_LITTER = {
+    *("@eadir", "@recycle", "#recycle", "#snapshot", "__macosx", "$recycle.bin"),
+    *("system volume information", "thumbs.db", "desktop.ini"),
+}
+
+
+def is_litter(name: str) -> bool:
+    """Tell whether a file or folder is hidden, or was left by an operating system or a NAS."""
+    return name.startswith(".") or name.lower() in _LITTER
+
+
+def is_picture(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES)
+
+
+def stem(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+def walk(folder: str, _above: tuple[Path, ...] = ()) -> Iterator[os.DirEntry[str]]:
+    """Yield the files in `folder` and below, sorted. Links are followed, but not in circles."""
+    real = Path(folder).resolve()
+    if any(visited.is_relative_to(real) for visited in _above):
+        return
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=attrgetter("name"))
+    except OSError as error:
+        logger.warning(f"Skipped {folder}: {error.strerror}")
+        return
+    for entry in entries:
+        if is_litter(entry.name):
+            continue
+        try:
+            inner = entry.is_dir()  # for a link, it keeps the `stat` that callers want next
+        except OSError:
+            inner = False
+        if inner:
+            yield from walk(entry.path, (*_above, real))
+        else:
+            yield entry
+
+
+def pictures_among(files: Iterable[os.DirEntry[str]]) -> Iterator[os.DirEntry[str]]:
+    """Yield a file for each picture of a walk: the JPEG stands for the RAW of the same shot."""
+    for file in files:
+        ending = file.name[file.name.rfind(".") :].lower()
+        if ending in _DEVELOPED or (ending in RAW_SUFFIXES and developed(Path(file)) == Path(file)):
+            yield file
+
+
+def walk_remote(folder: Path) -> Iterator[Path]:
+    """Yield the files in a store's folder and below, sorted. A JPEG stands for its RAW."""
+    listing = [(path, inner) for path, inner in list_remote(folder) if not is_litter(path.name)]
+    shots = {path.stem for path, _ in listing if path.suffix.lower() in _FROM_CAMERAS}
+    for path, inner in listing:
+        if inner:
+            yield from walk_remote(path)
+        elif not (is_raw(path.name) and path.stem in shots):
+            yield path
+
+
+def is_folder(path: Path) -> bool:
+    if is_remote(path):
+        return not is_picture(path.name) and is_remote_folder(path)
+    return path.is_dir()
+
+
+def find_pictures(folder: Path) -> Iterator[Path]:
+    if is_remote(folder):
+        return (path for path in walk_remote(folder) if is_picture(path.name))
+    return (Path(entry.path) for entry in pictures_among(walk(str(folder))))
+
+
+def developed(path: Path) -> Path:
+    """Return the file that stands for the shot: for a RAW file, the camera's JPEG or HEIC."""
+    endings = [*_FROM_CAMERAS, *map(str.upper, _FROM_CAMERAS)] if is_raw(path.name) else []
+    return next(filter(Path.is_file, map(path.with_suffix, endings)), path)

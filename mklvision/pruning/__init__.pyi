@@ -1,0 +1,3 @@
+from .pipeline import Pruning
+
+__all__ = ["Pruning"]

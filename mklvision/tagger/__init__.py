@@ -1,1 +1,0 @@
-"""Learning tags from views, and applying them."""

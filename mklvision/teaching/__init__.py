@@ -1,1 +1,0 @@
-"""Teaching tags by example, a few pictures at a time. The app is a thin layer on this."""

@@ -1,0 +1,64 @@
+"""Running a converted network on a picture."""
+
+import math
+import os
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from mklkernels.arrays import Floats
+from mklvision.pictures.decoding import Pixels
+from mklvision.views.features import Features, grid_positions
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is imported
+
+PATCH = 14
+_PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")  # the first needs onnxruntime-gpu
+
+
+class Network:
+    """A graph from `Dinov2`, with its table of position embeddings. Threads may share it."""
+
+    def __init__(self, graph: bytes, positions: Floats) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # a picture per core wastes less than cores per picture
+        options.enable_mem_pattern = False  # it would plan anew for every shape of picture
+        options.log_severity_level = 3
+        providers = [name for name in _PROVIDERS if name in onnxruntime.get_available_providers()]
+        self._session = onnxruntime.InferenceSession(graph, options, providers)
+        side = math.isqrt(len(positions))
+        self._positions = positions.reshape(side, side, -1)
+        self._grid_inputs = lru_cache(32)(self._make_grid_inputs)
+
+    def describe(self, pixels: Pixels, n_tokens: int) -> Features:
+        """Return the patch tokens, with the class token as their summary."""
+        tokens, mass = self.run(pixels, n_tokens)
+        return Features(tokens[1:], mass[1:, 1:] / mass[1:, :1], tokens[0])
+
+    def run(self, pixels: Pixels, n_tokens: int) -> list[Floats]:
+        """Return the graph's outputs for the picture, resized whole to at most `n_tokens`."""
+        aspect = min(max(pixels.shape[0] / pixels.shape[1], 1 / 4), 4)
+        rows = round(math.sqrt(n_tokens * aspect))
+        columns = n_tokens // rows
+        size = (columns * PATCH, rows * PATCH)
+        resized = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC))
+        patches = (
+            resized.reshape(rows, PATCH, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
+        )
+        inputs = {"patches": patches, **self._grid_inputs(rows, columns)}
+        return list(self._session.run(None, inputs))
+
+    def _make_grid_inputs(self, rows: int, columns: int) -> dict[str, Any]:
+        width = self._positions.shape[2]
+        parts = [
+            cv2.resize(part, (columns, rows), interpolation=cv2.INTER_CUBIC)
+            for part in np.split(self._positions, width // 64, axis=2)  # OpenCV limits channels
+        ]
+        mass = np.ones((rows * columns + 1, 3), np.float32)
+        mass[1:, 1:] = grid_positions(rows, columns)
+        return {"embeddings": np.concatenate(parts, axis=2).reshape(-1, width), "mass": mass}

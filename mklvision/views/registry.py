@@ -1,0 +1,59 @@
+"""The tables of sources and poolings.
+
+Their functions are imported on first use, so that reading settings loads neither OpenCV nor
+onnxruntime.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from mklkernels.registry import Registry
+
+VIEWS_VERSION = 1
+"""Part of every cached view's key. Raise it when the same pixels would give other views."""
+
+
+class Source(NamedTuple):
+    function: str | Callable[..., Any]
+    """Takes pixels, and its section of the settings if any; returns `Features`, or a vector."""
+    section: str | None = None
+    signed: bool = False
+    version: str = ""
+    """That of another package, whose new releases must not meet old views in the cache."""
+
+
+class Pooling(NamedTuple):
+    function: str
+    """Takes `Features` or their `Encoding`, each one's cell, and the number of cells."""
+    needs_vocabulary: bool = False
+    signed: bool = False
+
+
+def _adopt(given: Any, version: str) -> Source:
+    source = given if isinstance(given, Source) else Source(given, signed=True)
+    return source._replace(version=version)
+
+
+SOURCES = Registry(
+    "mklvision.sources",
+    {
+        "colour": Source("colour:colour_histograms"),
+        "colour-patches": Source("colour:colour_patches", "dense"),
+        "gradients": Source("gradients:gradient_histograms"),
+        "texture": Source("texture:binary_patterns"),
+        "contrast": Source("contrast:contrast_histograms"),
+        "sift": Source("sift:dense_sift", "dense"),
+        "network": Source("networks:network_tokens", "network", signed=True),
+    },
+    _adopt,
+)
+
+POOLINGS = {
+    "summary": Pooling("pooling:summary"),
+    "mean": Pooling("pooling:mean"),
+    "extremes": Pooling("pooling:extremes"),
+    "words": Pooling("pooling:words", needs_vocabulary=True),
+    "best": Pooling("pooling:best_matches", needs_vocabulary=True, signed=True),
+    "peaks": Pooling("pooling:peaks", needs_vocabulary=True),
+    "fisher": Pooling("fisher:fisher_vectors", needs_vocabulary=True, signed=True),
+}

@@ -1,0 +1,69 @@
+"""What a workspace gives out: every picture's tags, and a model for the command and the server."""
+
+from collections.abc import Iterator
+
+from mklvision.base.errors import MklvisionError
+from mklvision.base.progress import Progress, silent
+from mklvision.base.records import keep_places, open_records, verdicts_on
+from mklvision.labels.dataset import NO, UNKNOWN
+from mklvision.labels.hierarchy import lineage
+from mklvision.labels.reading import read_dataset
+from mklvision.learning.preparation import collect, prepare
+from mklvision.learning.training import train
+from mklvision.model.annotation import Annotation
+from mklvision.model.decisions import WORDS
+from mklvision.model.model import Model
+from mklvision.workspace.workspace import Workspace
+
+_PATIENCE = 10  # seconds
+
+
+def annotations(workspace: Workspace) -> Iterator[Annotation]:
+    """Yield each file that is indexed, in order: people's labels, and the model's for the rest."""
+    with open_records() as records:
+        for annotation in _as_shown(workspace):
+            earlier = verdicts_on(records, annotation.digest).items()
+            yield annotation.corrected({t: v for t, v in earlier if t not in annotation.by_people})
+
+
+def _as_shown(workspace: Workspace) -> Iterator[Annotation]:
+    catalogue = workspace.catalogue
+    if not catalogue.is_busy and not catalogue.is_away:  # files may have moved since the last look
+        catalogue.refresh()
+        catalogue.wait(_PATIENCE)
+    tags = workspace.tags()
+    family = [(tags[c].name, tags[p].name) for c, p in lineage([tag.name for tag in tags])]
+    copies, unreadable = dict(catalogue.copies), dict(catalogue.unreadable)
+    for path in sorted(
+        path for path in (*copies, *unreadable) if path.is_relative_to(workspace.folder)
+    ):
+        if path in unreadable:
+            yield Annotation(path, error=unreadable[path])
+        elif tags and (row := tags[0].space.rows.get(copies[path])) is not None:
+            said = {tag.name: int(tag.labels[row]) for tag in tags if tag.labels[row] != UNKNOWN}
+            p = {t.name: float(t.estimate.probabilities[row]) for t in tags if t.estimate}
+            p |= {name: float(label != NO) for name, label in said.items()}
+            decisions = {tag.name: WORDS[tag.decisions[row]] for tag in tags}
+            for child, parent in family:
+                if decisions[child] == "yes" and parent not in said:
+                    decisions[parent], p[parent] = "yes", max(p.get(parent, 0), p[child])
+            order = sorted(p, key=lambda name: -p[name])
+            yield Annotation(
+                path,
+                {name: p[name] for name in order},
+                {name: decisions[name] for name in order},
+                digest=copies[path],
+            ).corrected(said)
+
+
+def train_model(workspace: Workspace, progress: Progress = silent) -> Model:
+    """Train as `mklvision train` does on the store, with the collection's own visual words."""
+    catalogue = workspace.catalogue
+    if catalogue.vocabularies is None:
+        raise MklvisionError("Too few pictures are indexed yet. Try again in a moment.")
+    examples = collect(read_dataset(workspace.store.path), catalogue.cache, progress)
+    keep_places(zip(examples.digests, examples.paths, strict=True))
+    prepared = prepare(
+        examples, catalogue.config, catalogue.cache, progress, vocabularies=catalogue.vocabularies
+    )
+    return train(prepared, progress)

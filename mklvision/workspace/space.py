@@ -1,0 +1,109 @@
+"""Pictures as short vectors whose dot products are the views' kernels, for quick teaching."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mklkernels.arrays import Bools, Floats, Ints, unit_rows
+from mklvision.base.progress import silent
+from mklvision.base.settings import Config
+from mklvision.learning.collection import column
+from mklvision.learning.landmarks import LandmarkMap
+from mklvision.learning.preparation import Basis
+from mklvision.views.described import Described
+
+RANK = 128
+"""Features for each view. With a few hundred labels, more add nothing."""
+_CENTRED_ON = 256  # the first pictures, which come in no order
+_SURVEYED = 1024  # pictures that a varied sample is chosen from
+
+
+@dataclass(frozen=True)
+class Space:
+    """It never changes. One that grew from it shares its memory."""
+
+    views: list[str]
+    prior: Floats
+    """The views' weights before any is learned: the network's count for most."""
+    mapping: LandmarkMap
+    digests: list[str]
+    rows: dict[str, int]
+    """By hash."""
+    _buffer: Floats
+
+    @classmethod
+    def of(cls, config: Config, landmarks: Sequence[Described], room: int) -> Self:
+        """Return an empty space for the views of `config`."""
+        basis = Basis.of(list(landmarks), config, True, silent)
+        mapping = LandmarkMap(basis.kernels, basis.views, basis.Ks, RANK)
+        prior = np.array([1.0 if v.source == "network" else 0.1 for v in config.views.values()])
+        return cls(
+            list(config.views),
+            prior,
+            mapping,
+            [],
+            {},
+            np.empty((room, sum(mapping.widths)), np.float32),
+        )
+
+    def grown(self, pictures: Sequence[Described]) -> "Space":
+        """Return it with these pictures too. Only the latest space may be grown."""
+        new = {p.digest: p for p in pictures if p.error is None and p.digest not in self.rows}
+        if not new:
+            return self
+        old, total, buffer = len(self), len(self) + len(new), self._buffer
+        if total > len(buffer):
+            buffer = np.empty((2 * total, buffer.shape[1]), np.float32)
+            buffer[:old] = self.X
+        buffer[old:total] = self.mapping.map(
+            {name: column(new.values(), name) for name in self.views}
+        )
+        rows = self.rows | dict(zip(new, range(old, total), strict=True))
+        return Space(self.views, self.prior, self.mapping, self.digests + list(new), rows, buffer)
+
+    def __len__(self) -> int:
+        return len(self.digests)
+
+    @property
+    def X(self) -> Floats:
+        """The features, shape (n_pictures, n_features), one view after another."""
+        return self._buffer[: len(self)]
+
+    @property
+    def centre(self) -> Floats:
+        return np.asarray(self.X[:_CENTRED_ON].mean(axis=0))
+
+    def locate(self, views: Mapping[str, Floats]) -> Floats:
+        """Return the features of any picture."""
+        return np.asarray(self.mapping.map({name: views[name][None] for name in self.views})[0])
+
+    def by_view(self, features: Floats) -> list[Floats]:
+        return np.split(features, np.cumsum(self.mapping.widths)[:-1], axis=-1)
+
+    def spread(self, weights: Floats) -> Floats:
+        """Return each view's weight once for each of its features."""
+        return np.repeat(weights, self.mapping.widths).astype(np.float32)
+
+    def nearest(self, features: Floats, weights: Floats) -> Ints:
+        """Return all rows, from the likest to these features."""
+        return np.argsort(self.X @ ((self.centre - features) * self.spread(weights)))
+
+    def directions(self, weights: Floats, rows: Ints) -> Floats:
+        """Return vectors whose dot products are cosines around the collection's centre."""
+        return unit_rows((self.X[rows] - self.centre) * np.sqrt(self.spread(weights)))
+
+
+def varied(space: Space, free: Bools, count: int, rng: np.random.Generator) -> Ints:
+    """Return pictures that stand for as much of the collection as they can, typical ones first."""
+    rows = rng.permutation(np.flatnonzero(free))[:_SURVEYED]
+    directions = space.directions(space.prior, rows)
+    likeness, covered = np.maximum(directions @ directions.T, 0), np.zeros(len(rows), np.float32)
+    chosen: list[int] = []
+    for _ in range(min(count, len(rows))):
+        gains = np.maximum(likeness - covered, 0).sum(axis=1)
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+        covered = np.maximum(covered, likeness[chosen[-1]])
+    return rows[chosen]

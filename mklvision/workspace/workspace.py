@@ -1,0 +1,258 @@
+"""`Workspace`: a folder of pictures, its labels, and the tags that are learned from them."""
+
+import threading
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, Unpack
+
+import numpy as np
+
+from mklkernels.arrays import Bools, Floats, Ints
+from mklvision.base.errors import MklvisionError
+from mklvision.base.files import PathLike
+from mklvision.base.progress import Progress, silent
+from mklvision.base.settings import Config
+from mklvision.labels.dataset import YES
+from mklvision.labels.hierarchy import ancestors
+from mklvision.labels.options import Reading
+from mklvision.labels.store import SUFFIX, Label, LabelStore
+from mklvision.pictures.decoding import Picture
+from mklvision.pictures.finding import find_pictures
+from mklvision.views.presets import load_config
+from mklvision.workspace.catalogue import Catalogue
+from mklvision.workspace.importing import collected_notices, read_labelled
+from mklvision.workspace.space import Space, varied
+from mklvision.workspace.stores import store_for
+from mklvision.workspace.tags import Tag
+
+_SUSPECT = 0.7
+_PATIENCE = 72  # labels
+
+
+class Question(NamedTuple):
+    """Whether a picture has a tag."""
+
+    digest: str
+    tag: str
+    probability: float | None
+    """None until the tag has enough of both yes and no."""
+    is_likely: bool
+    label: int
+    """What a person has said, or 0."""
+
+
+class Workspace:
+    """Indexing starts at once, in the background. Pictures are named by their hashes.
+
+    Labels are in `store`, by default a file in MKLVISION_DATA that belongs to the folder. A tag is
+    learned anew when it is next asked for after its labels changed.
+    """
+
+    def __init__(
+        self, folder: PathLike, config: Config | PathLike = "default", store: PathLike | None = None
+    ) -> None:
+        settings, self.folder = load_config(config), Path(folder).expanduser().resolve()
+        path = store_for(self.folder) if store is None else Path(store).expanduser().absolute()
+        if path.suffix != SUFFIX:
+            raise MklvisionError(f"The name of the label store {path} must end in {SUFFIX}.")
+        if not path.exists() and not (self.folder.is_dir() and any(find_pictures(self.folder))):
+            raise MklvisionError(f"There are no pictures in {folder}. Name a folder of pictures.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.store = LabelStore(path, create=True)
+        self.store.move_to(self.folder)
+        self.catalogue = Catalogue(self.folder, settings, self.store)
+        self._tags: dict[str, Tag] = {}
+        self._lock, self._rng = threading.Lock(), np.random.default_rng(settings.training.seed)
+
+    def close(self) -> None:
+        self.catalogue.close()
+        self.store.close()
+
+    def label(self, labels: Iterable[Label]) -> None:
+        """Store answers, each as (tag, picture, 1 for yes, -1 for no or 0 to forget it)."""
+        labels, places = list(labels), self.catalogue.places
+        self.catalogue.keep({digest: places[digest] for _, digest, _ in labels if digest in places})
+        self.store.label(labels)
+
+    def import_labels(
+        self,
+        data: PathLike,
+        split: str | None = None,
+        progress: Progress = silent,
+        **reading: Unpack[Reading],
+    ) -> tuple[int, list[str]]:
+        """Take people's labels from any source that `train` reads, as one action.
+
+        Returns how many, and the notices about what was left out.
+        """
+        source = Path(data).expanduser().resolve()
+        with collected_notices() as notices:
+            found = read_labelled(source, split, reading, self.catalogue, progress)
+        said, places = found.dataset.human_labels, self.catalogue.places
+        labels = [
+            (found.dataset.tags[t], found.digests[i], int(said[i, t]))
+            for i, t in np.argwhere(said).tolist()
+        ]
+        self.catalogue.keep(
+            {d: places.get(d, p) for d, p in zip(found.digests, found.paths, strict=True)}
+        )
+        self.store.label(labels, f"importing {len(labels)} labels from {source.name}")
+        self.catalogue.refresh()
+        return len(labels), notices
+
+    def tag(self, name: str, space: Space | None = None) -> Tag | None:
+        """Return a tag as it stands, or None while no picture is indexed."""
+        if (space := space or self.catalogue.space) is None:
+            return None
+        with self._lock:
+            said, old = self.store.labels(name), self._tags.get(name)
+            for child in (tag for tag in self.store.tags() if name in ancestors(tag)):
+                said |= {d: YES for d, label in self.store.labels(child).items() if label == YES}
+            if old is None or old.space is not space or old.said != said:
+                self._tags[name] = Tag.learn(name, said, space, self.catalogue.config, old)
+            return self._tags[name]
+
+    def tags(self) -> list[Tag]:
+        """Return all the tags, on one and the same space."""
+        names, space = self.store.tags(), self.catalogue.space
+        with self._lock:
+            self._tags = {name: tag for name, tag in self._tags.items() if name in names}
+        return [tag for name in names if space and (tag := self.tag(name, space))]
+
+    def next_tag(self, current: str | None = None) -> str | None:
+        """Return the tag that a batch would help most, or None if all are good enough.
+
+        The `current` one stays the answer until it is good, or has had a few batches more.
+        """
+        effort = self.store.counts()
+        for name in sorted(effort, key=lambda n: sum(effort[n]) - _PATIENCE * (n == current)):
+            # As it last stood will do: relearning every tag would hold up each batch.
+            tag = self._tags.get(name) or self.tag(name)
+            if not (tag and tag.estimate and tag.estimate.is_good):
+                return name
+        return None
+
+    def sample(self, count: int, without: Collection[str] = ()) -> list[str]:
+        """Return a varied sample. Before enough pictures are indexed, it is a random one."""
+        space = self.catalogue.space
+        if space is not None and (
+            len(space) - len(without) > 2 * count or not self.catalogue.is_busy
+        ):
+            return self._present(space, lambda free: varied(space, free, count, self._rng), without)
+        digests = filter(None, map(self.catalogue.identify, self.catalogue.files))
+        return list(dict.fromkeys(islice((d for d in digests if d not in without), count)))
+
+    def suggestions(
+        self, name: str, count: int, without: Collection[str] = (), like: str | None = None
+    ) -> list[Question]:
+        """Return the pictures to label next for a tag, or the unlabelled ones `like` an example."""
+        if (tag := self.tag(name)) is None:
+            return []
+
+        def choose(free: Bools) -> Ints:
+            if like is None or tag.machine is None:
+                return tag.suggestions(free, count, self._rng)
+            rows = tag.space.nearest(self.features(like, tag.space), tag.machine.weights)
+            return np.extract((free & (tag.labels == 0))[rows], rows)[:count]
+
+        return [
+            _question(tag, tag.space.rows[d]) for d in self._present(tag.space, choose, without)
+        ]
+
+    def doubtful(self, count: int, without: Collection[tuple[str, str]] = ()) -> list[Question]:
+        """Return what to review, the most doubtful first, `without` some (tag, picture)."""
+        return self._worst(Tag.doubts, 0, count, without)
+
+    def suspects(self, count: int, without: Collection[tuple[str, str]] = ()) -> list[Question]:
+        """Return the labels that are most likely wrong."""
+        return self._worst(Tag.suspicions, _SUSPECT, count, without)
+
+    def tags_of(self, digests: Sequence[str]) -> list[list[str]]:
+        """Return each picture's yeses, a person's or the model's."""
+        tags = self.tags()
+        return [
+            [t.name for t in tags if d in t.space.rows and t.decisions[t.space.rows[d]] == YES]
+            for d in digests
+        ]
+
+    def having(self, names: Sequence[str]) -> list[str]:
+        """Return the pictures with a yes for all these tags, the likeliest first."""
+        tags, gone = [tag for tag in self.tags() if tag.name in names], self.catalogue.gone
+        if not tags:
+            space = None if names else self.catalogue.space
+            return [digest for digest in (space.digests if space else ()) if digest not in gone]
+        rows = np.flatnonzero(np.all([tag.decisions == YES for tag in tags], axis=0))
+        order = np.argsort(-np.min([tag.scores[rows] for tag in tags], axis=0))
+        return [d for row in rows[order] if (d := tags[0].space.digests[row]) not in gone]
+
+    def like(self, example: str | Picture, count: int, having: Sequence[str] = ()) -> list[str]:
+        """Return the pictures most like an example, by the mean of the tags' kernels."""
+        tags = self.tags()
+        space = tags[0].space if tags else self._space()
+        learned = [tag.machine.weights for tag in tags if tag.machine]
+        rows = space.nearest(
+            self.features(example, space),
+            np.mean([space.prior / space.prior.sum(), *learned], axis=0),
+        )
+        for tag in tags:
+            rows = rows[tag.decisions[rows] == YES] if tag.name in having else rows
+        there = (d for row in rows if (d := space.digests[row]) not in self.catalogue.gone)
+        return list(islice(there, count))
+
+    def judge(self, picture: str | Picture) -> dict[str, tuple[float, int]]:
+        """Return each tag's probability and decision for any picture, the likeliest first."""
+        tags = self.tags()
+        features = self.features(picture, tags[0].space if tags else self._space())
+        said = {
+            tag.name: tag.estimate.judge(float(tag.machine.scores(features)))
+            for tag in tags
+            if tag.machine and tag.estimate
+        }
+        return dict(sorted(said.items(), key=lambda pair: -pair[1][0]))
+
+    def features(self, picture: str | Picture, space: Space) -> Floats:
+        """Return the place in the space of a picture given by hash, as a `Path` or in memory."""
+        if isinstance(picture, str) and picture in space.rows:
+            return np.asarray(space.X[space.rows[picture]])
+        result = self.catalogue.describe(
+            self.catalogue.places[picture] if isinstance(picture, str) else picture
+        )
+        if result.error is not None:
+            raise MklvisionError(f"That picture cannot be read: {result.error}.")
+        return space.locate(result.views)
+
+    def _space(self) -> Space:
+        if self.catalogue.space is None:
+            raise MklvisionError("No picture is indexed yet. Try again in a moment.")
+        return self.catalogue.space
+
+    def _present(
+        self, space: Space, choose: Callable[[Bools], Ints], without: Collection[str]
+    ) -> list[str]:
+        """Choose among the pictures that are not left out, and not known to be gone."""
+        free = np.ones(len(space), bool)
+        left_out = (*without, *self.catalogue.gone)
+        free[[space.rows[digest] for digest in left_out if digest in space.rows]] = False
+        return [space.digests[row] for row in choose(free)]
+
+    def _worst(
+        self,
+        measure: Callable[[Tag], Floats],
+        least: float,
+        count: int,
+        without: Collection[tuple[str, str]],
+    ) -> list[Question]:
+        found = []
+        for tag in self.tags():
+            values = measure(tag)
+            left_out = (*self.catalogue.gone, *(d for name, d in without if name == tag.name))
+            values[[tag.space.rows[d] for d in left_out if d in tag.space.rows]] = 0
+            found += [(values[r], tag, r) for r in np.argsort(-values)[:count] if values[r] > least]
+        return [_question(tag, row) for _, tag, row in sorted(found, key=lambda f: -f[0])[:count]]
+
+
+def _question(tag: Tag, row: int) -> Question:
+    p = None if tag.estimate is None else float(tag.estimate.probabilities[row])
+    is_likely = bool(tag.scores[row] > 0 if p is None else p >= 0.5)
+    return Question(tag.space.digests[row], tag.name, p, is_likely, int(tag.labels[row]))

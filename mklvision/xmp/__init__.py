@@ -1,1 +1,0 @@
-"""Photo keywords: reading them, adding ours to sidecars, and taking those out again."""
