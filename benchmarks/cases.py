@@ -92,8 +92,8 @@ def svc(labels):
         prepared = prepare(pictures, load_config(), cache, silent)
         K = prepared.Ks.mean(axis=0, dtype=np.float64)
         for y in prepared.collection.dataset.labels.T:
-            machine = SVC(kernel="precomputed").fit(K, y)
-            cross_val_predict(machine, K, y, method="decision_function")
+            classifier = SVC(kernel="precomputed").fit(K, y)
+            cross_val_predict(classifier, K, y, method="decision_function")
 
     return run
 

@@ -15,14 +15,14 @@ from common import MKLVISION, arguments, empty_cache, run, seconds
 from mklvision import Tagger, read_dataset
 from mklvision.base.cache import Cache
 from mklvision.pictures.identity import signature
-from mklvision.search.stored import CHUNK, Store
+from mklvision.search.stored import CHUNK, IndexStore
 
 given = arguments(__doc__, voc="one year of a VOCdevkit", model="a model of the default preset")
 photos, tagger = read_dataset(given.voc, "val").pictures, Tagger.load(given.model)
 with empty_cache() as folder:
     (folder / "own").mkdir()
     originals = [shutil.copy(photo, folder / "own") for photo in photos[:1000]]
-    index, store = tagger.index(folder / "own"), Store(tagger.model, Cache())
+    index, store = tagger.index(folder / "own"), IndexStore(tagger.model, Cache())
     entries, rows = store.load()
     paths = [folder / "all" / str(i // 1000) / f"{i}.jpg" for i in range(100_000)]
     for i, path in enumerate(paths):

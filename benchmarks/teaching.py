@@ -17,9 +17,9 @@ from common import arguments
 from mklkernels.parallel import on_all_cores
 from mklvision import Workspace, read_dataset
 from mklvision.api import Tagger
-from mklvision.learning.active import advise
+from mklvision.learning.active import select_batch
 from mklvision.learning.metrics import average_precision
-from mklvision.workspace.classifier import Machine
+from mklvision.workspace.classifier import TagClassifier
 from mklvision.workspace.exports import train_model
 
 SIZES = list(range(60, 401, 20))
@@ -37,8 +37,10 @@ truth[[space.rows[workspace.catalogue.copies[path]] for path in copies]] = train
 unseen = np.array(list(on_all_cores(lambda path: workspace.features(path, space), test.pictures)))
 
 
-def fit(free: np.ndarray) -> list[Machine]:
-    return list(on_all_cores(lambda y: Machine.fit(space, y * ~free, settings, False), truth.T))
+def fit(free: np.ndarray) -> list[TagClassifier]:
+    return list(
+        on_all_cores(lambda y: TagClassifier.fit(space, y * ~free, settings, False), truth.T)
+    )
 
 
 def curve(strategy: str, seed: int) -> list[float]:
@@ -52,8 +54,8 @@ def curve(strategy: str, seed: int) -> list[float]:
         elif strategy == "uncertainty":
             chosen = np.argsort(np.where(free, np.abs(scores).min(axis=1), np.inf))[:count]
         else:
-            weights = np.mean([machine.weights for machine in machines], axis=0)
-            chosen = advise(
+            weights = np.mean([classifier.weights for classifier in machines], axis=0)
+            chosen = select_batch(
                 partial(space.directions, weights),
                 scores,
                 (truth[~free] > 0).sum(axis=0),
@@ -63,8 +65,8 @@ def curve(strategy: str, seed: int) -> list[float]:
         free[chosen] = False
         machines = fit(free)
         aps = [
-            average_precision(machine.scores(unseen)[y != 0], y[y != 0] > 0, "11-point")
-            for machine, y in zip(machines, test.labels.T, strict=True)
+            average_precision(classifier.scores(unseen)[y != 0], y[y != 0] > 0, "11-point")
+            for classifier, y in zip(machines, test.labels.T, strict=True)
         ]
         maps.append(100 * np.mean(aps))
     return maps
@@ -96,7 +98,7 @@ for t, name in enumerate(train.tags):
         tag = workspace.tag(name)
         if tag.estimate and tag.estimate.precision is not None:
             yes = np.array(
-                [tag.estimate.judge(s)[1] == 1 for s in tag.machine.scores(unseen[known])]
+                [tag.estimate.judge(s)[1] == 1 for s in tag.classifier.scores(unseen[known])]
             )
             right, e = test.labels[known, t] > 0, tag.estimate
             if yes.any():

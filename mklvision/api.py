@@ -22,7 +22,7 @@ from mklvision.evaluation.comparison import Comparison, compare, earlier_quality
 from mklvision.evaluation.quality import Evaluation, Trial, measure
 from mklvision.labels.assembling import pick_tags
 from mklvision.labels.hierarchy import match_tags
-from mklvision.labels.options import Reading
+from mklvision.labels.options import ReadOptions
 from mklvision.labels.reading import Data, read_dataset
 from mklvision.learning.collection import Collection, Skipped
 from mklvision.learning.extending import prepare_more, worth_adding
@@ -32,10 +32,10 @@ from mklvision.model.annotation import Annotation, annotations_of, overrule
 from mklvision.model.model import Model
 from mklvision.model.scoring import extractor_for, score_pictures
 from mklvision.model.storage import load_model, save_model
-from mklvision.pictures.inputs import Given, expand
+from mklvision.pictures.inputs import PictureInput, expand
 from mklvision.pruning.pipeline import Pruning, prune
 from mklvision.search.index import Hit, Index
-from mklvision.search.stored import Store
+from mklvision.search.stored import IndexStore
 from mklvision.views.presets import load_config
 
 logger = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ class Tagger:
         split: str | None = None,
         progress: Progress = silent,
         ray: str | None = None,
-        **reading: Unpack[Reading],
+        **reading: Unpack[ReadOptions],
     ) -> Self:
         """Learn tags. `config` is a preset's name or a TOML file."""
         settings, dataset = load_config(config), read_dataset(data, split, **reading)
@@ -79,7 +79,7 @@ class Tagger:
         split: str | None = None,
         progress: Progress = silent,
         ray: str | None = None,
-        **reading: Unpack[Reading],
+        **reading: Unpack[ReadOptions],
     ) -> tuple[Self, Evaluation]:
         """Learn from this model's examples and more.
 
@@ -105,7 +105,7 @@ class Tagger:
         split: str | None = None,
         progress: Progress = silent,
         ray: str | None = None,
-        **reading: Unpack[Reading],
+        **reading: Unpack[ReadOptions],
     ) -> tuple[Self, Pruning]:
         """Return a tagger with cheaper views, trained on `data`, and the steps that led to it."""
         dataset = read_dataset(data, split, **reading)
@@ -142,25 +142,25 @@ class Tagger:
         return type(self)(replace(self.model, tags=[names.get(tag, tag) for tag in self.tags]))
 
     def annotate(
-        self, pictures: Given | Iterable[Given], ray: str | None = None
+        self, pictures: PictureInput | Iterable[PictureInput], ray: str | None = None
     ) -> list[Annotation]:
         """Return an annotation for every picture given, or in a given folder, in order."""
         return list(self.stream(pictures, ray))
 
     def stream(
-        self, pictures: Given | Iterable[Given], ray: str | None = None
+        self, pictures: PictureInput | Iterable[PictureInput], ray: str | None = None
     ) -> Iterator[Annotation]:
         """Like `annotate`, but yield them as they are ready, in constant memory."""
         with on_ray(ray):
             return overrule(self.model, self._predict(pictures, current_workers()))
 
     def _predict(
-        self, pictures: Given | Iterable[Given], workers: Workers | None
+        self, pictures: PictureInput | Iterable[PictureInput], workers: Workers | None
     ) -> Iterator[Annotation]:
         with closing(Cache()) as cache:
             with using(workers):  # not across a yield, where the caller's own code runs
                 batches = score_pictures(self.model, expand(pictures), cache)
-            for batch, outputs in Store(self.model, cache).passing(batches):
+            for batch, outputs in IndexStore(self.model, cache).passing(batches):
                 for result in batch:
                     if result.error is not None:
                         Skipped.of(result).announce()
@@ -175,7 +175,7 @@ class Tagger:
         self,
         pictures: PathLike | Iterable[PathLike],
         *,
-        like: Given | None = None,
+        like: PictureInput | None = None,
         tag: str | None = None,
         top: int = 20,
         progress: Progress = silent,
@@ -202,7 +202,7 @@ class Tagger:
         report: PathLike | None = None,
         progress: Progress = silent,
         ray: str | None = None,
-        **reading: Unpack[Reading],
+        **reading: Unpack[ReadOptions],
     ) -> Evaluation:
         """Measure the model on labelled pictures. `report` names an HTML page to write."""
         if report is not None:
@@ -235,10 +235,8 @@ class Tagger:
 
 def _check_goals(config: Config, tags: Iterable[str]) -> None:
     known = match_tags(config.decisions.tags, tags)
-    if strangers := [tag for tag in config.decisions.tags if tag not in known]:
-        raise MklvisionError(
-            f"A goal is set for {strangers[0]!r}, which is no tag. Check its name."
-        )
+    if unknown := [tag for tag in config.decisions.tags if tag not in known]:
+        raise MklvisionError(f"A goal is set for {unknown[0]!r}, which is no tag. Check its name.")
 
 
 def _remember(collection: Collection) -> None:

@@ -123,7 +123,7 @@ def with_goals(config: Config, precision: Wanted, recall: Wanted) -> Config:
         shares = {} if wanted is None else wanted if isinstance(wanted, Mapping) else {None: wanted}
         for tag, share in shares.items():
             if not 0 < share <= 1:
-                raise MklvisionError(f"A {kind} of {share:g} is no share. Give one such as 0.95.")
+                raise MklvisionError(f"{kind} must be between 0 and 1, not {share:g}. Try 0.95.")
             if tag is None:
                 table |= {kind: share, fixed: None}
             else:

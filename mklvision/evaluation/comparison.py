@@ -1,6 +1,6 @@
 """An old model beside a new one, on the new one's pictures and labels.
 
-Every picture is scored by a machine that did not learn from it.
+Every picture is scored by a classifier that did not learn from it.
 """
 
 from collections.abc import Collection as Names
@@ -34,16 +34,16 @@ def earlier_quality(
     if not (own := match_tags(old.tags, new.tags)):
         return None
     rows, wanted = dict(old.rows), set(new.digests)
-    scores, distant = old.learned.held_out.astype(np.float64), old.distant
+    scores, too_far = old.learned.held_out.astype(np.float64), old.too_far
     if fresh := [r for r, d in enumerate(pictures.digests) if d in wanted and d not in rows]:
         scored, outputs = score_collection(old, pictures.take(fresh), cache, progress)
         rows |= {digest: len(scores) + i for i, digest in enumerate(scored.digests)}
-        scores, distant = np.vstack([scores, outputs.scores]), np.vstack([distant, outputs.distant])
+        scores, too_far = np.vstack([scores, outputs.scores]), np.vstack([too_far, outputs.too_far])
     order, trial = [rows[digest] for digest in new.digests], Trial.held_out(new)
     known = np.array([tag in own for tag in old.tags])
     columns = [new.tags.index(own[tag]) if tag in own else 0 for tag in old.tags]
     labels, truth = trial.labels[:, columns] * known, trial.truth[:, columns]
-    return measure(old, Trial(scores[order], distant[order], labels, truth, trial.groups))
+    return measure(old, Trial(scores[order], too_far[order], labels, truth, trial.groups))
 
 
 def compare(

@@ -61,7 +61,7 @@ class Trial:
     """What a model says about labelled pictures. Arrays have a row for each, and its tags."""
 
     scores: Floats
-    distant: Bools
+    too_far: Bools
     labels: Labels
     truth: Floats
     """1 or 0; for a presumed no, the chance that it is wrong."""
@@ -74,9 +74,9 @@ class Trial:
 
     @classmethod
     def held_out(cls, model: Model) -> Self:
-        """Return the training pictures, each scored by a machine that did not see it."""
+        """Return the training pictures, each scored by a classifier that did not see it."""
         scores = model.learned.held_out.astype(np.float64)
-        return cls(scores, model.distant, model.presumed_labels, model.truth, model.groups)
+        return cls(scores, model.too_far, model.presumed_labels, model.truth, model.groups)
 
     @classmethod
     def run(cls, model: Model, dataset: Dataset, cache: Cache, progress: Progress) -> Self:
@@ -85,11 +85,9 @@ class Trial:
                 f"The data has none of the model's tags: it has {', '.join(dataset.tags[:5])}, and "
                 f"the model has {', '.join(model.tags[:5])}. Name the tags as in training."
             )
-        if strangers := [tag for tag in dataset.tags if tag not in matches]:
-            more = f" and {len(strangers) - 10} more" if strangers[10:] else ""
-            logger.warning(
-                f"Not scored, as the model lacks them: {', '.join(strangers[:10])}{more}."
-            )
+        if unknown := [tag for tag in dataset.tags if tag not in matches]:
+            more = f" and {len(unknown) - 10} more" if unknown[10:] else ""
+            logger.warning(f"Not scored, as the model lacks them: {', '.join(unknown[:10])}{more}.")
         collection, outputs = score_collection(
             model, Collection.of(dataset, cache, progress), cache, progress
         )
@@ -106,7 +104,7 @@ class Trial:
         names = collection.dataset.groups or [""] * len(labels)
         keys = [name or digest for name, digest in zip(names, collection.digests, strict=True)]
         return cls(
-            outputs.scores, outputs.distant, labels, (labels == YES).astype(np.float64),
+            outputs.scores, outputs.too_far, labels, (labels == YES).astype(np.float64),
             np.unique(keys, return_inverse=True)[1], tuple(collection.paths), dataset.ap_method,
             tuple(collection.skipped), int(outputs.unfamiliar.sum()), seen,
         )  # fmt: skip
@@ -130,7 +128,7 @@ def score_collection(
 def measure(model: Model, trial: Trial) -> Evaluation:
     labels, groups = trial.labels, trial.groups
     probabilities = model.probabilities(trial.scores)
-    decisions = model.policy.decide(probabilities, trial.distant)
+    decisions = model.policy.decide(probabilities, trial.too_far)
     tags = {
         tag: tag_quality(
             trial.scores[:, t],

@@ -37,7 +37,7 @@ def write_report(
     model: Model, trial: Trial, evaluation: Evaluation, path: Path, cache: Cache
 ) -> None:
     probabilities = model.probabilities(trial.scores)
-    decisions = model.policy.decide(probabilities, trial.distant)
+    decisions = model.policy.decide(probabilities, trial.too_far)
     weights = model.view_weights
     sections: list[dict[str, Any]] = []
     for t, tag in enumerate(model.tags):

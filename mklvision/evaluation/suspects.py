@@ -16,7 +16,7 @@ class Suspect(NamedTuple):
     label: int
     """YES or NO as a person gave it, or UNKNOWN for a tag that seems to be missing."""
     probability: float
-    """Of the tag, from a machine that did not see the picture."""
+    """Of the tag, from a classifier that did not see the picture."""
 
 
 def suspect_labels(model: Model, count: int) -> list[Suspect]:

@@ -37,7 +37,7 @@ ARGUMENT_FILE = "mklvision-exiftool.args"
 
 
 @dataclass
-class Outcome:
+class SidecarCounts:
     sidecars: int = 0
     """How many were changed."""
     for_exiftool: int = 0
@@ -50,7 +50,7 @@ def write_sidecars(
     annotations: Iterable[Annotation],
     program: str | None = None,
     arguments: PathLike = ARGUMENT_FILE,
-) -> Outcome:
+) -> SidecarCounts:
     """Add each picture's `yes` tags to its sidecar, named as `program` expects.
 
     With no program, a sidecar that exists is used, else `photo.jpg.xmp`. For the pictures whose
@@ -73,7 +73,7 @@ class SidecarWriter:
         if self._program == "lightroom":
             check_writable(Path(arguments))
             self._arguments = ArgumentFile(Path(arguments))
-        self._shots, self._written, self.outcome = Shots(), written_tags(), Outcome()
+        self._shots, self._written, self.outcome = Shots(), written_tags(), SidecarCounts()
 
     def passing(self, annotations: Iterable[Annotation]) -> Iterator[Annotation]:
         """Write as the annotations pass. They go on without the tags that an owner has removed."""

@@ -142,9 +142,9 @@ def _harvest(path: Path) -> dict[str, dict[str, int]]:
     if not path.is_file() or not path.stat().st_size or is_as_written(path):
         return {}
     try:
-        findings = read_file(path, {})
-        verdicts = verdicts_of(findings)
-        lost = any({YES, NO} & set(e.labels.values()) for e in findings.entries if not e.digest)
+        parsed = read_file(path, {})
+        verdicts = verdicts_of(parsed)
+        lost = any({YES, NO} & set(e.labels.values()) for e in parsed.entries if not e.digest)
     except MklvisionError:
         verdicts, lost = [], was_written_to(path)
     if lost:

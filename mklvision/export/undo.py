@@ -13,7 +13,7 @@ from mklvision.base.errors import MklvisionError, UnreadablePicture
 from mklvision.base.files import PathLike, check_exists, replacing
 from mklvision.base.records import RecordsUnavailable, keep_verdicts, open_records
 from mklvision.export.exiftool import ArgumentFile
-from mklvision.export.sidecars import ARGUMENT_FILE, Outcome
+from mklvision.export.sidecars import ARGUMENT_FILE, SidecarCounts
 from mklvision.labels.dataset import NO
 from mklvision.labels.xmp.keywords import Keywords, embedded_keywords, keywords_in, spellings
 from mklvision.labels.xmp.ledger import Change, checksum, forget, recall
@@ -27,13 +27,13 @@ logger = logging.getLogger(__name__)
 
 def undo_sidecars(
     pictures: PathLike | Iterable[PathLike], arguments: PathLike = ARGUMENT_FILE
-) -> Outcome:
+) -> SidecarCounts:
     """Remove all that we added for these pictures or folders, and nothing else.
 
     For tags that ExifTool put inside pictures, the commands that remove them go to `arguments`.
     """
     places = [pictures] if isinstance(pictures, str | os.PathLike) else pictures
-    shots, outcome, commands = Shots(), Outcome(), ArgumentFile(Path(arguments))
+    shots, outcome, commands = Shots(), SidecarCounts(), ArgumentFile(Path(arguments))
     files: list[Path] = []
     for place in map(Path, places):
         check_exists(place)

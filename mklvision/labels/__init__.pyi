@@ -3,7 +3,7 @@ from .dataset import NO, UNKNOWN, YES, Labels
 from .formats.label_studio import majority, voters_on
 from .hierarchy import ancestors, levels, match_tags, nested
 from .inspection import Inspection
-from .parsed import BY_MODEL, Findings
+from .parsed import BY_MODEL, ParsedLabels
 from .store import Label
 
 __all__ = [
@@ -11,10 +11,10 @@ __all__ = [
     "NO",
     "UNKNOWN",
     "YES",
-    "Findings",
     "Inspection",
     "Label",
     "Labels",
+    "ParsedLabels",
     "ancestors",
     "levels",
     "majority",

@@ -11,7 +11,7 @@ import numpy as np
 from mklvision.base.errors import MklvisionError, PicturesNotFound
 from mklvision.labels.dataset import NO, UNKNOWN, YES, Dataset
 from mklvision.labels.hierarchy import SEPARATOR, match_tags, tidy
-from mklvision.labels.parsed import BY_MODEL, Entry, Findings
+from mklvision.labels.parsed import BY_MODEL, Entry, ParsedLabels
 
 logger = logging.getLogger(__name__)
 
@@ -38,48 +38,48 @@ def pick_tags(available: Sequence[str], wanted: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(picked))
 
 
-def describe_missing(findings: Findings, entry: Entry) -> str:
-    return f"{findings.source}, {entry.place}: there is no picture {entry.name}"
+def describe_missing(parsed: ParsedLabels, entry: Entry) -> str:
+    return f"{parsed.source}, {entry.place}: there is no picture {entry.name}"
 
 
-def announce(findings: Findings) -> None:
+def announce(parsed: ParsedLabels) -> None:
     """Log what was left out. Refuse a source with none of its pictures."""
-    missing = [describe_missing(findings, e) for e in findings.entries if e.path is None]
-    if missing and len(missing) == len(findings.entries):
+    missing = [describe_missing(parsed, e) for e in parsed.entries if e.path is None]
+    if missing and len(missing) == len(parsed.entries):
         raise PicturesNotFound(
             f"None of the {len(missing)} labelled pictures was found ({missing[0]}). "
             "Name their folder with --images."
         )
-    merged = [f"Took {' and '.join(map(repr, s))} as one tag." for s in findings.respelled]
-    for lines in (findings.notices, merged, missing):
+    merged = [f"Took {' and '.join(map(repr, s))} as one tag." for s in parsed.respelled]
+    for lines in (parsed.notices, merged, missing):
         for line in lines[:_LISTED]:
             logger.warning(line)
         if len(lines) > _LISTED:
             logger.warning(f"And {len(lines) - _LISTED} more, which `inspect --json` lists.")
 
 
-def verdicts_of(findings: Findings) -> list[tuple[str, str, int]]:
+def verdicts_of(parsed: ParsedLabels) -> list[tuple[str, str, int]]:
     """Return people's answers to a model's tags, as (hash of the picture, tag, label)."""
     return [
         (entry.digest, tag, label)
-        for entry in findings.entries
+        for entry in parsed.entries
         if entry.digest
         for tag, label in entry.labels.items()
         if label in (YES, NO)
     ]
 
 
-def to_dataset(findings: Findings) -> Dataset:
-    tags = {tag: t for t, tag in enumerate(findings.tags)}
-    entries = [entry for entry in findings.entries if entry.path is not None]
-    if findings.corrections:  # a picture that only the model spoke about teaches nothing
+def to_dataset(parsed: ParsedLabels) -> Dataset:
+    tags = {tag: t for t, tag in enumerate(parsed.tags)}
+    entries = [entry for entry in parsed.entries if entry.path is not None]
+    if parsed.corrections:  # a picture that only the model spoke about teaches nothing
         entries = [entry for entry in entries if {YES, NO} & set(entry.labels.values())]
     if len(entries) * len(tags) > MAX_LABELS:
         raise MklvisionError(
-            f"{findings.source} has {len(tags)} tags on {len(entries)} pictures, and their product "
+            f"{parsed.source} has {len(tags)} tags on {len(entries)} pictures, and their product "
             f"may be at most {MAX_LABELS:,}. Pick some with --tags."
         )
-    labels = np.full((len(entries), len(tags)), NO if findings.complete else UNKNOWN, np.int8)
+    labels = np.full((len(entries), len(tags)), NO if parsed.complete else UNKNOWN, np.int8)
     for row, entry in enumerate(entries):
         for tag, label in entry.labels.items():
             labels[row, tags[tag]] = label
@@ -89,11 +89,11 @@ def to_dataset(findings: Findings) -> Dataset:
         [entry.path for entry in entries if entry.path],
         list(tags),
         labels,
-        findings.complete or not findings.presuming,
+        parsed.complete or not parsed.presuming,
         by_model if by_model.any() else None,
-        findings.ap_method,
+        parsed.ap_method,
         [entry.group for entry in entries] if any(entry.group for entry in entries) else None,
-        verdicts_of(findings),
+        verdicts_of(parsed),
     )
 
 

@@ -16,9 +16,9 @@ from mklvision.base.progress import Progress, silent
 from mklvision.base.remote import shown
 from mklvision.labels.assembling import pick_tags
 from mklvision.labels.dataset import NO, UNKNOWN, YES
-from mklvision.labels.options import Reading
+from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import BY_MODEL, Entry
-from mklvision.labels.reading import read_findings
+from mklvision.labels.reading import parse_labels
 from mklvision.labels.splits import FOR_TESTING, FOR_TRAINING, Split
 from mklvision.pictures.identity import identify
 
@@ -55,14 +55,14 @@ def inspect_data(
     data: PathLike,
     split: str | None = None,
     progress: Progress = silent,
-    **options: Unpack[Reading],
+    **options: Unpack[ReadOptions],
 ) -> Inspection:
     """Read a folder or label file as `train` would, and count what it holds."""
-    findings = read_findings(data, Split(split, FOR_TRAINING + FOR_TESTING), options)
+    parsed = parse_labels(data, Split(split, FOR_TRAINING + FOR_TESTING), options)
     if wanted := options.get("tags"):
-        findings.keep_tags(pick_tags(findings.tags, wanted))
-    present = [entry for entry in findings.entries if entry.path is not None]
-    missing = [entry for entry in findings.entries if entry.path is None]
+        parsed.keep_tags(pick_tags(parsed.tags, wanted))
+    present = [entry for entry in parsed.entries if entry.path is not None]
+    missing = [entry for entry in parsed.entries if entry.path is None]
     copies, unreadable = _find_copies(present, progress)
 
     entries = list(missing)
@@ -70,29 +70,29 @@ def inspect_data(
         entries.append(first)
         for other in others:
             for tag, label in other.labels.items():
-                first.say(tag, label)
+                first.set_label(tag, label)
     counts = Counter(pair for entry in entries for pair in entry.labels.items())
-    tags = findings.tags
+    tags = parsed.tags
 
     def negatives(tag: str) -> int:
         others = sum(counts[tag, label] for label in (YES, UNKNOWN, BY_MODEL))
-        return len(entries) - others if findings.complete else counts[tag, NO]
+        return len(entries) - others if parsed.complete else counts[tag, NO]
 
     return Inspection(
         pictures=len(entries),
         tags={tag: counts[tag, YES] for tag in tags},
         negatives={tag: negatives(tag) for tag in tags},
-        format=findings.format,
-        complete=findings.complete,
-        split=findings.split,
-        splits=findings.splits,
-        model_tags=findings.model_tags + sum(counts[tag, BY_MODEL] for tag in tags),
+        format=parsed.format,
+        complete=parsed.complete,
+        split=parsed.split,
+        splits=parsed.splits,
+        model_tags=parsed.model_tags + sum(counts[tag, BY_MODEL] for tag in tags),
         missing=[{"name": entry.name, "where": entry.place} for entry in missing],
         unreadable=unreadable,
         duplicates=[[shown(entry.path) for entry in group] for group in copies if len(group) > 1],
-        merged_tags=findings.respelled,
+        merged_tags=parsed.respelled,
         similar_tags=_similar(tags),
-        notices=findings.notices,
+        notices=parsed.notices,
     )
 
 

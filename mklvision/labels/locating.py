@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike
-from mklvision.labels.parsed import Entry, Findings
+from mklvision.labels.parsed import Entry, ParsedLabels
 from mklvision.pictures.finding import developed, find_pictures, is_picture, stem
 
 LABEL_FOLDERS = ("annotations", "labels", "xmls")
@@ -24,28 +24,28 @@ _FROM_ELSEWHERE = re.compile(r"[/\\]|[a-z][a-z0-9+]*:[/\\]", re.IGNORECASE)
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Label Studio adds it to the names of uploads
 
 
-def locate(findings: Findings, images: PathLike | None) -> None:
+def locate(parsed: ParsedLabels, images: PathLike | None) -> None:
     """Set each entry's path, and join the entries that turn out to name one file."""
     if images is not None and not Path(images).expanduser().is_dir():
         raise MklvisionError(f"--images: {images} is not a folder. Check the path.")
-    folder = Path(images).expanduser() if images is not None else _home(findings.source)
-    for entry in findings.entries:
+    folder = Path(images).expanduser() if images is not None else _home(parsed.source)
+    for entry in parsed.entries:
         # Unlike Path.is_file, this takes a name that is too long as absent.
         if entry.path is None and os.path.isfile(os.path.join(folder, entry.name)):  # noqa: PTH113, PTH118
             path = folder / entry.name
             entry.path = developed(path) if is_picture(entry.name) or not path.suffix else None
-    if lost := [entry for entry in findings.entries if entry.path is None]:
-        index = _Index(folder, findings)
+    if lost := [entry for entry in parsed.entries if entry.path is None]:
+        index = _Index(folder, parsed)
         for entry in lost:
             entry.path = index.find(entry)
 
     firsts: dict[Path | _Parts, Entry] = {}
-    for entry in findings.entries:
+    for entry in parsed.entries:
         first = firsts.setdefault(entry.path or _parts(entry.name), entry)
         if first is not entry:
             for tag, label in entry.labels.items():
-                first.say(tag, label)
-    findings.entries = list(firsts.values())
+                first.set_label(tag, label)
+    parsed.entries = list(firsts.values())
 
 
 def _home(source: Path) -> Path:
@@ -66,9 +66,9 @@ def _parts(name: str) -> _Parts:
 class _Index:
     """The pictures in a folder, by name, by name without ending, and by number."""
 
-    def __init__(self, folder: Path, findings: Findings) -> None:
+    def __init__(self, folder: Path, parsed: ParsedLabels) -> None:
         above = _parts(str(folder.resolve()))
-        self._findings, self._depth = findings, len(above)
+        self._findings, self._depth = parsed, len(above)
         self._files: dict[str, list[tuple[_Parts, Path]]] = {}
         for path in find_pictures(folder):
             *folders, name = _parts("/".join(path.parts[len(folder.parts) :]))
@@ -76,7 +76,7 @@ class _Index:
             number = stem(name).lstrip("0") if stem(name).isdigit() else name
             for key in {name, stem(name), number}:
                 self._files.setdefault(key, []).append(((*above, *folders), path))
-        distinct = {_parts(entry.name) for entry in findings.entries if self._files}
+        distinct = {_parts(entry.name) for entry in parsed.entries if self._files}
         self._named = Counter(parts[-1] for parts in distinct)
 
     def find(self, entry: Entry) -> Path | None:

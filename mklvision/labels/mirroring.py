@@ -7,16 +7,16 @@ from mklkernels.parallel import thread_map
 from mklvision.base.remote import is_remote, is_remote_folder, stand_ins
 from mklvision.labels.formats.files import is_label_file
 from mklvision.labels.locating import LABEL_FOLDERS
-from mklvision.labels.options import Reading
-from mklvision.labels.parsed import Findings
+from mklvision.labels.options import ReadOptions
+from mklvision.labels.parsed import ParsedLabels
 from mklvision.pictures.finding import is_picture, walk_remote
 
 _AT_ONCE = 16
 
 
 def read_mirrored(
-    source: Path, options: Reading, read: Callable[[Path, Reading], Findings]
-) -> Findings:
+    source: Path, options: ReadOptions, read: Callable[[Path, ReadOptions], ParsedLabels]
+) -> ParsedLabels:
     images = Path(options["images"]) if "images" in options else None
     files: dict[Path, bool] = {}  # and whether each is copied
     if images and is_remote(images) and is_remote_folder(images):
@@ -33,11 +33,11 @@ def read_mirrored(
     with stand_ins() as mirror:
         wanted = [pair for pair in files.items() if pair[1] or is_picture(pair[0].name)]
         list(thread_map(lambda pair: mirror.add(*pair), wanted, _AT_ONCE))
-        own: Reading = {**options, "images": mirror.local(images)} if images else options
-        findings = read(mirror.local(source), own)
-        findings.source = mirror.remote(findings.source)
-        findings.notices = [mirror.renamed(notice) for notice in findings.notices]
-        for entry in findings.entries:
+        own: ReadOptions = {**options, "images": mirror.local(images)} if images else options
+        parsed = read(mirror.local(source), own)
+        parsed.source = mirror.remote(parsed.source)
+        parsed.notices = [mirror.renamed(notice) for notice in parsed.notices]
+        for entry in parsed.entries:
             entry.name, entry.group = mirror.renamed(entry.name), mirror.renamed(entry.group)
             entry.path = entry.path and mirror.remote(entry.path)
-    return findings
+    return parsed

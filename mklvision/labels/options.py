@@ -6,7 +6,7 @@ from typing import Literal, TypedDict
 from mklvision.base.files import PathLike
 
 
-class Reading(TypedDict, total=False):
+class ReadOptions(TypedDict, total=False):
     """Each is also an option of the commands. See docs/labels.md."""
 
     images: PathLike

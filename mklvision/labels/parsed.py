@@ -31,14 +31,14 @@ class Entry:
     digest: str = ""
     """Its hash, if the reader knows it."""
 
-    def say(self, tag: str, label: int = YES) -> None:
+    def set_label(self, tag: str, label: int = YES) -> None:
         """Note a label. Among several for one tag, a yes wins, then a no."""
         if (tag := tidy(tag)) and _RANK[label] >= _RANK[self.labels.get(tag, UNKNOWN)]:
             self.labels[tag] = label
 
 
 @dataclass
-class Findings:
+class ParsedLabels:
     source: Path
     format: str
     complete: bool
@@ -87,9 +87,9 @@ class Findings:
         for entry in self.entries:
             said, entry.labels = entry.labels, {}
             for tag, label in said.items():
-                entry.say(names[tag], label)
+                entry.set_label(names[tag], label)
                 for parent in implied[names[tag]] if label != NO else ():
-                    entry.say(parent, label)
+                    entry.set_label(parent, label)
 
     def keep_tags(self, tags: Iterable[str]) -> None:
         kept = set(tags)

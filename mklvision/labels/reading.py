@@ -9,36 +9,34 @@ from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike, check_exists
 from mklvision.base.remote import is_remote
 from mklvision.labels.assembling import announce, combine, pick_tags, rows_to_join, to_dataset
-from mklvision.labels.dataset import NO, UNKNOWN, YES, Dataset
+from mklvision.labels.dataset import Dataset
 from mklvision.labels.formats.files import read_file
 from mklvision.labels.formats.folder import read_folder
 from mklvision.labels.locating import locate
 from mklvision.labels.mirroring import read_mirrored
-from mklvision.labels.options import Reading
-from mklvision.labels.parsed import Findings
+from mklvision.labels.options import ReadOptions
+from mklvision.labels.parsed import ParsedLabels
 from mklvision.labels.splits import FOR_TESTING, FOR_TRAINING, Split
-
-__all__ = ["NO", "UNKNOWN", "YES", "Data", "Dataset", "Reading", "read_dataset", "read_findings"]
 
 Data = Dataset | PathLike | Sequence[Dataset | PathLike]
 """A folder, a label file or a data set, or several."""
 
 
 def read_dataset(
-    data: Data, split: str | None = None, testing: bool = False, **options: Unpack[Reading]
+    data: Data, split: str | None = None, testing: bool = False, **options: Unpack[ReadOptions]
 ) -> Dataset:
     """Read labels. With no `split` named, take `train`; if `testing`, `val` or `test`."""
     sources = [data] if isinstance(data, Dataset | str | os.PathLike) else list(data)
     if not sources:
         raise MklvisionError("There is nothing to read. Name a folder or a label file.")
     chooser = Split(split, FOR_TESTING if testing else FOR_TRAINING, optional=len(sources) > 1)
-    read = [s if isinstance(s, Dataset) else read_findings(s, chooser, options) for s in sources]
+    read = [s if isinstance(s, Dataset) else parse_labels(s, chooser, options) for s in sources]
     if split is not None and len(read) > 1 and not any(getattr(s, "split", True) for s in read):
         raise MklvisionError("None of these sources has splits. Leave out --split.")
     picked = set(pick_tags(sorted({t for s in read for t in s.tags}), options.get("tags", ())))
     datasets = []
     for source in read:
-        if isinstance(source, Findings):
+        if isinstance(source, ParsedLabels):
             if picked:
                 source.keep_tags(picked)
             announce(source)
@@ -53,33 +51,33 @@ def read_dataset(
     return combine([d.take(rows) for d, rows in zip(datasets, rows_to_join(datasets), strict=True)])
 
 
-def read_findings(source: PathLike, split: Split, options: Reading) -> Findings:
+def parse_labels(source: PathLike, split: Split, options: ReadOptions) -> ParsedLabels:
     """Return all that one source says about a split, whether or not its pictures are there."""
     _check(options)
     path = Path(source).expanduser()
     if is_remote(path) or is_remote(Path(options.get("images", ""))):
-        return read_mirrored(path, options, lambda own, given: read_findings(own, split, given))
+        return read_mirrored(path, options, lambda own, given: parse_labels(own, split, given))
     check_exists(path)
-    findings = read_folder(path, split, options) if path.is_dir() else read_file(path, options)
-    if not findings.entries:
+    parsed = read_folder(path, split, options) if path.is_dir() else read_file(path, options)
+    if not parsed.entries:
         raise MklvisionError(
-            " ".join([f"{path} holds no labels.", *findings.notices[:1], "Check the file."])
+            " ".join([f"{path} holds no labels.", *parsed.notices[:1], "Check the file."])
         )
-    findings.settle_tags()
-    split.apply(findings)
-    if not findings.located:
-        locate(findings, options.get("images"))
-    if "absent" in options and not findings.corrections:
-        findings.complete = options["absent"] == "no"
-    if options.get("group") == "folder" and not any(entry.group for entry in findings.entries):
-        for entry in findings.entries:
+    parsed.settle_tags()
+    split.apply(parsed)
+    if not parsed.located:
+        locate(parsed, options.get("images"))
+    if "absent" in options and not parsed.corrections:
+        parsed.complete = options["absent"] == "no"
+    if options.get("group") == "folder" and not any(entry.group for entry in parsed.entries):
+        for entry in parsed.entries:
             entry.group = str(entry.path.parent) if entry.path else ""
-    return findings
+    return parsed
 
 
-def _check(options: Reading) -> None:
-    if strangers := options.keys() - Reading.__annotations__.keys():
-        raise TypeError(f"There is no option {strangers.pop()!r} for reading labels.")
+def _check(options: ReadOptions) -> None:
+    if unknown := options.keys() - ReadOptions.__annotations__.keys():
+        raise TypeError(f"There is no option {unknown.pop()!r} for reading labels.")
     for name, choices in (("absent", ("no", "unknown")), ("labels", ("folders", "keywords"))):
         if options.get(name, choices[0]) not in choices:
             raise MklvisionError(f"--{name} takes {' or '.join(choices)}.")

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from mklvision.base.errors import MklvisionError
-from mklvision.labels.parsed import Findings
+from mklvision.labels.parsed import ParsedLabels
 
 FOR_TRAINING = ("train", "training", "trainval")
 FOR_TESTING = ("val", "valid", "validation", "test", "testing")
@@ -37,19 +37,19 @@ class Split:
             )
         )
 
-    def apply(self, findings: Findings) -> None:
+    def apply(self, parsed: ParsedLabels) -> None:
         """Keep the chosen split's pictures, unless the reader has chosen already."""
-        if findings.split is not None:
+        if parsed.split is not None:
             return
-        counts = Counter(name.lower() for entry in findings.entries for name in entry.splits)
-        all_in_one = len(counts) == 1 and counts.total() == len(findings.entries)
+        counts = Counter(name.lower() for entry in parsed.entries for name in entry.splits)
+        all_in_one = len(counts) == 1 and counts.total() == len(parsed.entries)
         unnamed = self.name is None or (self.optional and self.name.lower() not in counts)
         if unnamed and (all_in_one or not any(map(is_split, counts))):
             return
-        findings.splits = dict(counts)
-        findings.split = self.choose(list(counts), findings.source)
-        if loose := sum(not entry.splits for entry in findings.entries):
-            findings.notices.append(f"Left out {loose} pictures that are in no split.")
-        findings.entries = [
-            entry for entry in findings.entries if findings.split in map(str.lower, entry.splits)
+        parsed.splits = dict(counts)
+        parsed.split = self.choose(list(counts), parsed.source)
+        if loose := sum(not entry.splits for entry in parsed.entries):
+            parsed.notices.append(f"Left out {loose} pictures that are in no split.")
+        parsed.entries = [
+            entry for entry in parsed.entries if parsed.split in map(str.lower, entry.splits)
         ]

@@ -1,7 +1,7 @@
-"""Which pictures to label next.
+"""Active learning: which pictures to label next.
 
 The most uncertain ones do little better than chance: they are much alike, and few are examples. So
-the advice leans to likely examples, favours the tags that have few, and spreads a batch out.
+the selection leans to likely examples, favours the tags that have few, and spreads a batch out.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _REPULSION = 1.5
 _CANDIDATES = 15  # for each picture of a batch
 
 
-def advise(
+def select_batch(
     directions_of: Callable[[Ints], Floats], scores: Floats, examples: Ints, free: Bools, count: int
 ) -> Ints:
     """Return up to `count` of the `free` pictures, the most useful first.

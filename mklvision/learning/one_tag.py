@@ -1,4 +1,4 @@
-"""Learning from examples of a tag and nothing else: the score is the mean likeness to them.
+"""Learning from examples of a tag and nothing else: the score is the mean similarity to them.
 
 No picture shows what the tag is not, so the "probability" only places a picture among the
 examples: a typical one has 0.5, and the least typical about 0.1.
@@ -17,7 +17,7 @@ def for_one_tag(config: Config) -> Config:
     return config.with_views(reference_views(config, list(config.views)) or config.views)
 
 
-def learn_likeness(Ks: Floats, groups: Ints, n_tags: int) -> tuple[Learned, Floats]:
+def learn_similarity(Ks: Floats, groups: Ints, n_tags: int) -> tuple[Learned, Floats]:
     """Return the same as `learn`, for tags that every picture has."""
     n_views, n, _ = Ks.shape
     others = groups[:, None] != groups if np.ptp(groups) else ~np.eye(n, dtype=bool)

@@ -64,7 +64,7 @@ class Problem:
         solutions = self._solve(tag, y, settings, tol)
         if self.hidden is None or self.doubtful is None or not self.hidden[tag]:
             return solutions
-        # Each fold searches with its own machine, so that its held-out scores stay honest.
+        # Each fold searches with its own classifier, so that its held-out scores stay honest.
         candidates, count = np.flatnonzero(self.doubtful[:, tag] & (y < 0)), (y > 0).sum()
         count = min(count * self.hidden[tag], (len(candidates) - 1) / _DROPPED)
         for i, (setting, first) in enumerate(zip(settings, solutions, strict=True)):

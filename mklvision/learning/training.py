@@ -8,10 +8,10 @@ from mklkernels import Features
 from mklvision.base.progress import Progress
 from mklvision.labels.dataset import NO, YES
 from mklvision.learning.fitting import learn
-from mklvision.learning.one_tag import learn_likeness
+from mklvision.learning.one_tag import learn_similarity
 from mklvision.learning.preparation import Prepared, has_examples_only
 from mklvision.model.model import Model, used_views
-from mklvision.model.novelty import Nearness
+from mklvision.model.novelty import NoveltyDetector
 
 logger = logging.getLogger(__name__)
 
@@ -22,10 +22,10 @@ def train(prepared: Prepared, progress: Progress) -> Model:
     if examples_only := has_examples_only(dataset):
         logger.warning(
             "No picture shows what the tag is not, so its precision is unknown, and no picture "
-            "gets "
-            "a yes. `search --tag` lists the likest. For a yes, add pictures without the tag."
+            "gets a yes. `search --tag` lists the most similar pictures. For a yes, add pictures "
+            "without the tag."
         )
-        learned, beta = learn_likeness(basis.Ks, groups, len(tags))
+        learned, beta = learn_similarity(basis.Ks, groups, len(tags))
     else:
         _warn_of_single_groups(prepared)
         presumed = labels != dataset.human_labels
@@ -51,14 +51,14 @@ def train(prepared: Prepared, progress: Progress) -> Model:
     rows = np.array([places[digest] for digest in basis.digests])
     weighted = [] if examples_only else used_views(list(basis.kernels), learned.weights)
     Ks = {name: K for name, K in zip(basis.kernels, basis.Ks, strict=True) if name in weighted}
-    distant = np.zeros(labels.shape, bool)
-    nearness, distant[rows] = Nearness.fit(
+    too_far = np.zeros(labels.shape, bool)
+    novelty, too_far[rows] = NoveltyDetector.fit(
         config, tags, basis.kernels, Ks, basis.views, labels[rows], groups[rows], used
     )
     return Model(
         config, tags, prepared.vocabularies, basis.kernels, learned, prepared.collection.digests,
         dataset.human_labels, dataset.complete, rows[used], coef, support_rows, planes, groups,
-        nearness, distant,
+        novelty, too_far,
     )  # fmt: skip
 
 

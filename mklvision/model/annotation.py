@@ -94,7 +94,7 @@ def annotations_of(
     model: Model, batch: Iterable[Described], outputs: Outputs
 ) -> Iterator[Annotation]:
     probabilities = model.probabilities(outputs.scores)
-    decisions = model.policy.decide(probabilities, outputs.distant)
+    decisions = model.policy.decide(probabilities, outputs.too_far)
     rows = zip(probabilities, decisions.tolist(), outputs.unfamiliar.tolist(), strict=True)
     for result in batch:
         path = result.picture if isinstance(result.picture, Path) else None
@@ -130,7 +130,7 @@ def overrule(model: Model, annotations: Iterable[Annotation]) -> Iterator[Annota
 
 
 @dataclass
-class Tally:
+class RunCounts:
     """Counts the pictures of a run as they pass."""
 
     read: int = 0

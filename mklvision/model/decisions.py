@@ -22,7 +22,7 @@ _PRIOR = 20  # the sigmoid's own estimate counts as this many held-out pictures
 
 
 @dataclass(frozen=True)
-class Policy:
+class DecisionPolicy:
     """A tag that is no yes is reviewed from `review`, or if the picture is doubtful from `least`.
 
     A picture is doubtful if such tags' probabilities add up to `doubt`. A person's time goes into
@@ -77,10 +77,10 @@ class Policy:
             exclusive = ~related & settings.exclusive
         return cls(yes, review, np.where(shared, least, np.inf), doubt, exclusive, lineage(tags))
 
-    def decide(self, probabilities: Floats, distant: Bools) -> Labels:
-        """Return YES, REVIEW or NO, shape (n_pictures, n_tags). `distant` forbids a yes."""
+    def decide(self, probabilities: Floats, too_far: Bools) -> Labels:
+        """Return YES, REVIEW or NO, shape (n_pictures, n_tags). `too_far` forbids a yes."""
         sure = probabilities >= self.yes
-        yes = sure & ~distant
+        yes = sure & ~too_far
         if self.exclusive.any():
             for row in np.flatnonzero(yes.sum(axis=1) > 1):
                 for t in sorted(np.flatnonzero(yes[row]), key=lambda t: -probabilities[row, t]):

@@ -16,10 +16,10 @@ from mklvision.base.settings import Config
 from mklvision.labels.dataset import NO, UNKNOWN, YES, Labels
 from mklvision.labels.hierarchy import lineage
 from mklvision.model.calibration import beliefs, sigmoid
-from mklvision.model.decisions import Policy
+from mklvision.model.decisions import DecisionPolicy
 from mklvision.model.exclusion import doubtful
 from mklvision.model.kernels import ViewKernel
-from mklvision.model.novelty import Nearness
+from mklvision.model.novelty import NoveltyDetector
 from mklvision.model.parameters import Learned
 from mklvision.views.vocabulary import Vocabulary
 
@@ -34,7 +34,7 @@ class Outputs(NamedTuple):
 
     scores: Floats
     unfamiliar: Bools
-    distant: Bools
+    too_far: Bools
     """By tag: too unlike its examples for a yes."""
     sketches: Floats
     """The learned kernel between the picture and the model's `anchors`."""
@@ -70,9 +70,9 @@ class Model:
     """For each view with a linear kernel, its part of the score, shape (n_tags, n_columns)."""
     groups: Ints
     """A number for each training picture, which near-duplicates and named groups share."""
-    nearness: Nearness
-    distant: Bools
-    """By training picture and tag: whether `nearness` would forbid it a yes if it were new."""
+    novelty: NoveltyDetector
+    too_far: Bools
+    """By training picture and tag: whether `novelty` would forbid it a yes if it were new."""
 
     @cached_property
     def used_views(self) -> list[str]:
@@ -100,9 +100,9 @@ class Model:
             coef = self.coef[m % len(self.coef)]
             scores += products(coef, K.astype(np.float64, order="C")).T * self.learned.weights[m]
             sketches += self.shares[name] * K[:, self.anchors]
-            if name in self.nearness.views:
-                near += K / len(self.nearness.views)
-        return Outputs(scores, *self.nearness.judge(near, self.labels[self.support]), sketches)
+            if name in self.novelty.views:
+                near += K / len(self.novelty.views)
+        return Outputs(scores, *self.novelty.detect(near, self.labels[self.support]), sketches)
 
     def compare(self, name: str, views: Sequence[dict[str, Floats]]) -> Floats:
         """Return one view's kernel with the support pictures; if it is linear, its scores."""
@@ -142,9 +142,9 @@ class Model:
         return beliefs(self.probabilities(learned.held_out), labels, open_cases, learned.coverage)
 
     @cached_property
-    def policy(self) -> Policy:
+    def policy(self) -> DecisionPolicy:
         held_out = self.probabilities(self.learned.held_out)
-        return Policy.fit(
+        return DecisionPolicy.fit(
             self.config.decisions, self.tags, held_out, self.presumed_labels, self.truth,
             self.learned.exclusive, self.learned.coverage,
         )  # fmt: skip
@@ -173,9 +173,9 @@ class Model:
     @cached_property
     def fingerprint(self) -> str:
         """Differs between any two models that give other `Outputs`."""
-        parts = self.coef, self.learned.weights, self.learned.bias, self.nearness.floors
+        parts = self.coef, self.learned.weights, self.learned.bias, self.novelty.tag_thresholds
         digest = hashlib.sha256(b"".join(np.ascontiguousarray(part).tobytes() for part in parts))
-        return key_of(digest.hexdigest(), float(self.nearness.familiar), self.tags)
+        return key_of(digest.hexdigest(), float(self.novelty.threshold), self.tags)
 
     def __getstate__(self) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # nothing cached

@@ -1,4 +1,7 @@
-"""How like the training pictures a picture is. A score cannot tell: it only compares the tags."""
+"""Novelty detection: how similar a picture is to the training pictures.
+
+A score cannot tell that, as it only compares the tags with each other.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,17 +21,18 @@ _NEIGHBOURS, _TAG_NEIGHBOURS = 5, 15
 _UNFAMILIAR, _HELD_BACK, _HELD_BACK_OF_ONE = 4, 40, 120
 _MOST_HELD = 0.6
 _APART = 4  # standard deviations above the other tags' pictures are near enough
-_LEAN = 0.4  # unrelated photos seldom have this cosine with the mean of a tag's examples
+_UNRELATED = 0.4  # unrelated photos seldom have this cosine with the mean of a tag's examples
 
 
 @dataclass(frozen=True)
-class Nearness:
-    """The least likeness to the support pictures that a yes needs. With no views, any will do."""
+class NoveltyDetector:
+    """The least similarity to the support pictures that a yes needs. With no views, it is off."""
 
     views: list[str]
-    familiar: float
-    floors: Floats
-    """For each tag, to that tag's own examples."""
+    threshold: float
+    """Below this similarity to all the support pictures, a picture is unfamiliar."""
+    tag_thresholds: Floats
+    """For each tag, the least similarity to its own examples."""
 
     @classmethod
     def off(cls, n_tags: int) -> Self:
@@ -48,21 +52,23 @@ class Nearness:
     ) -> tuple[Self, Bools]:
         """Set the limits from the pictures that `Ks` compare, with their views in `described`.
 
-        Also return their `distant`.
+        Also return their `too_far`.
         """
         views, share = reference_views(config, list(Ks)), config.decisions.unfamiliar
         if not views or not share:
             return cls.off(len(tags)), np.zeros(labels.shape, bool)
         K = np.asarray(sum(Ks[name][:, support] for name in views)) / len(views)
-        K[groups[:, None] == groups[support]] = -np.inf  # a copy is no witness
-        likeness = _mean_of_best(K, _NEIGHBOURS)
-        if not len(known := likeness[np.isfinite(likeness)]):
+        K[groups[:, None] == groups[support]] = -np.inf  # exclude near-duplicates
+        similarity = _mean_of_best(K, _NEIGHBOURS)
+        if not len(known := similarity[np.isfinite(similarity)]):
             return cls.off(len(tags)), np.zeros(labels.shape, bool)
         classes = are_classes(labels, tags)
         low, middle = np.quantile(known, [min(share * (_UNFAMILIAR if classes else 1), 0.5), 0.5])
-        familiar = low - (middle - low) * min(1.0, 10 / len(known))  # few pictures show no extremes
+        threshold = low - (middle - low) * min(
+            1.0, 10 / len(known)
+        )  # few pictures show no extremes
 
-        floors = np.full(len(tags), -np.inf)
+        tag_thresholds = np.full(len(tags), -np.inf)
         # Taught only classes, a model has never seen a picture with none of them, and will put one
         # in the least unlike class. Only the network's summary was found to tell those apart.
         if classes and config.views[views[0]].pooling == "summary":
@@ -70,39 +76,41 @@ class Nearness:
             to_tags = _to_tags(K, labels[support])
             usable = np.isfinite(to_tags)
             examples, others = (labels == YES) & usable, (labels == NO) & usable
-            # Pictures from one narrow world, such as steel, need less: `familiar` guards them well.
+            # Pictures from a narrow domain, such as steel, need less: `threshold` guards them.
             breadth = 1 - np.vecdot(view.centre, view.centre)
             of_all, of_one = np.minimum(
                 share * breadth**2 * np.array([_HELD_BACK, _HELD_BACK_OF_ONE]), _MOST_HELD
             )
             for t in np.flatnonzero(examples.any(axis=0) & others.any(axis=0)):
                 own, rest = to_tags[examples[:, t], t], to_tags[others[:, t], t]
-                floors[t] = min(
+                tag_thresholds[t] = min(
                     np.quantile(to_tags[examples], of_all),
                     np.quantile(own, of_one),  # a varied tag
                     rest.mean() + _APART * rest.std(),  # one that stands well apart
                 )
-                # A few examples of a few tags do not show how near a stranger comes.
+                # A few examples of a few tags do not show how close an unrelated picture comes.
                 if np.median(own) > np.quantile(rest, 0.8):  # the tag is about what is pictured
-                    strangers = view.rows(_strangers(summaries[labels[:, t] == YES]))
+                    negatives = view.rows(synthetic_negatives(summaries[labels[:, t] == YES]))
                     kept = support[labels[support, t] == YES]
-                    to_kept = view.kernel(strangers, view.rows(summaries[kept]))
+                    to_kept = view.kernel(negatives, view.rows(summaries[kept]))
                     theirs = _to_tags(to_kept, labels[kept][:, [t]])
-                    floors[t] = max(floors[t], min(theirs.mean(), np.quantile(own, _MOST_HELD)))
-        nearness = cls(views, float(familiar), floors)
-        distant = nearness.judge(K, labels[support])[1]
-        return nearness, distant & np.isfinite(likeness)[:, None]
+                    tag_thresholds[t] = max(
+                        tag_thresholds[t], min(theirs.mean(), np.quantile(own, _MOST_HELD))
+                    )
+        novelty = cls(views, float(threshold), tag_thresholds)
+        too_far = novelty.detect(K, labels[support])[1]
+        return novelty, too_far & np.isfinite(similarity)[:, None]
 
-    def judge(self, K: Floats, support_labels: Labels) -> tuple[Bools, Bools]:
-        """Return which pictures are unfamiliar, and for each tag which are too distant for a yes.
+    def detect(self, K: Floats, support_labels: Labels) -> tuple[Bools, Bools]:
+        """Return which pictures are unfamiliar, and for each tag which are too far for a yes.
 
         `K` is the mean kernel of `views`, shape (n_pictures, n_support).
         """
-        unfamiliar = _mean_of_best(K, _NEIGHBOURS) < self.familiar
-        distant = np.repeat(unfamiliar[:, None], len(self.floors), axis=1)
-        if np.isfinite(self.floors).any():
-            distant |= _to_tags(K, support_labels) < self.floors
-        return unfamiliar, distant
+        unfamiliar = _mean_of_best(K, _NEIGHBOURS) < self.threshold
+        too_far = np.repeat(unfamiliar[:, None], len(self.tag_thresholds), axis=1)
+        if np.isfinite(self.tag_thresholds).any():
+            too_far |= _to_tags(K, support_labels) < self.tag_thresholds
+        return unfamiliar, too_far
 
 
 def reference_views(config: Config, names: Sequence[str]) -> list[str]:
@@ -112,11 +120,11 @@ def reference_views(config: Config, names: Sequence[str]) -> list[str]:
     return [n for n in wordless if config.views[n].pooling == "summary"] or wordless or stored
 
 
-def _strangers(examples: Floats) -> Floats:
-    """Make up the summaries of pictures that only just lean toward these."""
+def synthetic_negatives(examples: Floats) -> Floats:
+    """Return made-up class tokens whose cosine with the mean of `examples` is `_UNRELATED`."""
     mean = unit_rows(unit_rows(examples.astype(np.float32)).mean(axis=0, keepdims=True))
     noise = np.random.default_rng(0).standard_normal((32, mean.shape[1]), np.float32)
-    return np.asarray(_LEAN * mean + np.sqrt(1 - _LEAN**2) * unit_rows(noise))
+    return np.asarray(_UNRELATED * mean + np.sqrt(1 - _UNRELATED**2) * unit_rows(noise))
 
 
 def _to_tags(K: Floats, labels: Labels) -> Floats:

@@ -24,7 +24,7 @@ class Learned:
     sigmoids: Floats
     """Slopes and offsets, shape (2, n_tags)."""
     held_out: Floats
-    """Each training picture's score from a machine that did not see it."""
+    """Each training picture's score from a classifier that did not see it."""
     coverage: Floats
     """The chance that a picture with the tag was labelled with it."""
     exclusive: Bools

@@ -16,7 +16,7 @@ from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike, check_writable, replacing
 from mklvision.model.kernels import ViewKernel
 from mklvision.model.model import Model
-from mklvision.model.novelty import Nearness
+from mklvision.model.novelty import NoveltyDetector
 from mklvision.model.parameters import Learned, Setting
 from mklvision.pictures.finding import is_picture
 from mklvision.views.presets import explain, parse_config
@@ -37,8 +37,8 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
     check_model_path(Path(path))
     tensors: dict[str, Any] = {name: getattr(model.learned, name) for name in _LEARNED}
     tensors |= {"labels": model.labels, "support": model.support, "coef": model.coef}
-    tensors |= {"groups": model.groups, "distant": model.distant}
-    tensors["nearness"] = np.append(model.nearness.floors, model.nearness.familiar)
+    tensors |= {"groups": model.groups, "distant": model.too_far}
+    tensors["nearness"] = np.append(model.novelty.tag_thresholds, model.novelty.threshold)
     tensors["hashes"] = np.array(
         [list(bytes.fromhex(digest)) for digest in model.digests], np.uint8
     )
@@ -67,7 +67,7 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
             "trust": model.learned.setting.trust,
             "cross_validated": model.learned.cross_validated,
             "complete": model.complete,
-            "nearness": model.nearness.views,
+            "nearness": model.novelty.views,
         }
     )
     metadata = {
@@ -159,10 +159,10 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         support_rows=group("rows/"),
         planes=group("plane/"),
         groups=tensors["groups"],
-        nearness=Nearness(
+        novelty=NoveltyDetector(
             description["nearness"], tensors["nearness"][-1], tensors["nearness"][:-1]
         ),
-        distant=tensors["distant"],
+        too_far=tensors["distant"],
     )
 
 

@@ -14,11 +14,11 @@ from mklvision.base.remote import is_remote, shown
 from mklvision.pictures.decoding import FORMATS, Picture, Pixels, Upload
 from mklvision.pictures.finding import find_pictures, is_folder
 
-Given = PathLike | bytes | Upload | Image.Image | Pixels
+PictureInput = PathLike | bytes | Upload | Image.Image | Pixels
 """A picture file or its content, a folder of them, a Pillow image, or an RGB array of bytes."""
 
 
-def expand(pictures: Given | Iterable[Given]) -> Iterator[Picture]:
+def expand(pictures: PictureInput | Iterable[PictureInput]) -> Iterator[Picture]:
     """Yield every picture that is given, or is in a given folder."""
     single = isinstance(pictures, str | os.PathLike | bytes | Upload | Image.Image)
     given: Any = [pictures] if single or getattr(pictures, "ndim", 0) in (2, 3) else pictures

@@ -36,7 +36,7 @@ def prune(
 ) -> tuple[Model, Pruning]:
     """Return a model trained on `dataset` with the cheapest views that are within `tolerance`."""
     if not 0 <= tolerance < 1:
-        raise MklvisionError(f"A tolerance of {tolerance:g} is no share. Give one such as 0.01.")
+        raise MklvisionError(f"tolerance must be between 0 and 1, not {tolerance:g}. Try 0.01.")
     own = match_tags(model.tags, dataset.tags)
     if lacking := [tag for tag in model.tags if tag not in own]:
         raise MklvisionError(

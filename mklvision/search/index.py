@@ -16,15 +16,15 @@ from mklvision.base.files import PathLike, check_exists
 from mklvision.base.progress import Progress
 from mklvision.labels.assembling import pick_tags
 from mklvision.labels.dataset import YES
-from mklvision.learning.active import advise
+from mklvision.learning.active import select_batch
 from mklvision.learning.collection import Skipped
 from mklvision.model.annotation import annotations_of, overrule
 from mklvision.model.model import Model
 from mklvision.model.scoring import extractor_for, score_pictures
 from mklvision.pictures.finding import pictures_among, walk
 from mklvision.pictures.identity import signature
-from mklvision.pictures.inputs import Given, expand
-from mklvision.search.stored import Entries, Store
+from mklvision.pictures.inputs import PictureInput, expand
+from mklvision.search.stored import Entries, IndexStore
 from mklvision.views.described import Described
 
 _CANDIDATES = 300  # found by their sketches, then ranked by the kernel itself
@@ -53,7 +53,7 @@ class Index:
     def of(cls, model: Model, places: Iterable[PathLike], progress: Progress) -> Self:
         """Look up the pictures in the cache, and score those that are new or changed."""
         with closing(Cache()) as cache:
-            store = Store(model, cache)
+            store = IndexStore(model, cache)
             paths, signatures, named = _list(places)
             entries, known = store.load()
             rows = np.array([known.get(path, -1) for path in paths], np.int64)
@@ -96,7 +96,7 @@ class Index:
         annotations = overrule(self.model, annotations_of(self.model, found, outputs.take(rows)))
         return [Hit(a.path, a.probabilities[tag], a.decisions[tag]) for a in annotations if a.path]
 
-    def like(self, picture: Given, top: int = 20) -> list[Hit]:
+    def like(self, picture: PictureInput, top: int = 20) -> list[Hit]:
         """Return the pictures that are most like this one, by the kernel that the tags learned."""
         if len(given := list(expand(picture))) != 1:
             raise MklvisionError(
@@ -115,8 +115,8 @@ class Index:
                 if found:
                     rows.append(row)
                     views.append(found)
-        likeness = self._likeness(views)[1:]
-        return [Hit(self._path(rows[i]), float(likeness[i])) for i in _best(likeness, top)]
+        similarity = self._similarity(views)[1:]
+        return [Hit(self._path(rows[i]), float(similarity[i])) for i in _best(similarity, top)]
 
     def to_label(self, top: int = 20) -> list[Path]:
         """Return the pictures whose labels would teach the most, of those not trained on."""
@@ -129,7 +129,7 @@ class Index:
             return unit_rows((places[rows] - centre).astype(np.float32))
 
         examples = (model.labels == YES).sum(axis=0)
-        chosen = advise(directions, outputs.scores, examples, free, top) if free.any() else ()
+        chosen = select_batch(directions, outputs.scores, examples, free, top) if free.any() else ()
         return [self._path(self._rows[i]) for i in chosen]
 
     def _path(self, row: int) -> Path:
@@ -155,7 +155,7 @@ class Index:
         direction = np.linalg.solve(K + ridge, own.sketches[0] - own.sketches[0].mean())
         return _best(_dots(stored.sketches, direction.astype(np.float32))[self._rows], count)
 
-    def _likeness(self, views: list[dict[str, Floats]]) -> Floats:
+    def _similarity(self, views: list[dict[str, Floats]]) -> Floats:
         """Return the kernel between the first picture and each, as a share of its own."""
         total = np.zeros(len(views))
         for name in self.model.used_views:

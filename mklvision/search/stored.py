@@ -57,10 +57,10 @@ class Entries(NamedTuple):
         return Entries(paths, digests, self.signatures[chosen], self.outputs.take(chosen))
 
 
-class Store:
+class IndexStore:
     def __init__(self, model: Model, cache: Cache) -> None:
         self._model, self._cache = model, cache
-        self._prefix = f"index/{key_of(model.fingerprint, DECODER_VERSION, VIEWS_VERSION)}/"
+        self._prefix = f"outputs/{key_of(model.fingerprint, DECODER_VERSION, VIEWS_VERSION)}/"
 
     def passing(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """Store batches as they pass."""

@@ -8,12 +8,18 @@ import numpy as np
 from mklkernels.arrays import Floats
 from mklvision.base.settings import DenseSettings
 from mklvision.pictures.decoding import Pixels
-from mklvision.views.features import HISTOGRAM_PIXELS, Features, count_codes, dense_patches, on_grid
+from mklvision.views.features import (
+    HISTOGRAM_PIXELS,
+    LocalFeatures,
+    count_codes,
+    dense_patches,
+    on_grid,
+)
 
 HUES, SATURATIONS, VALUES = 12, 4, 8
 
 
-def colour_histograms(pixels: Pixels) -> Features:
+def colour_histograms(pixels: Pixels) -> LocalFeatures:
     """Return a joint histogram of hue, saturation and value for each cell."""
     step = max(1, math.isqrt(4 * pixels.shape[0] * pixels.shape[1] // HISTOGRAM_PIXELS))
     hsv = cv2.cvtColor(pixels[::step, ::step], cv2.COLOR_RGB2HSV_FULL)  # a sample will do
@@ -23,7 +29,7 @@ def colour_histograms(pixels: Pixels) -> Features:
     return on_grid(count_codes(codes, HUES * SATURATIONS * VALUES))
 
 
-def colour_patches(pixels: Pixels, settings: DenseSettings) -> Features:
+def colour_patches(pixels: Pixels, settings: DenseSettings) -> LocalFeatures:
     """Return the mean and spread of red, green and blue in each of a patch's 16 bins."""
     return dense_patches(
         pixels.astype(np.float32) / 255, settings.bin_widths[::2], _statistics, settings.every

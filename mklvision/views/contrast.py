@@ -8,12 +8,12 @@ import numpy as np
 
 from mklkernels.arrays import Floats, Ints
 from mklvision.pictures.decoding import Pixels, shrink
-from mklvision.views.features import HISTOGRAM_PIXELS, Features, count_codes, grey, on_grid
+from mklvision.views.features import HISTOGRAM_PIXELS, LocalFeatures, count_codes, grey, on_grid
 
 _SCALES, _STEPS, _STEPS_PER_OCTAVE = 4, 10, 1.5
 
 
-def contrast_histograms(pixels: Pixels) -> Features:
+def contrast_histograms(pixels: Pixels) -> LocalFeatures:
     """Return, for each scale, histograms of the contrast as it is and as a share of its mean."""
     image = shrink(grey(pixels), HISTOGRAM_PIXELS).astype(np.float32)
     histograms = []

@@ -17,7 +17,7 @@ from mklvision.base.settings import Config, ViewSettings
 from mklvision.pictures.decoding import DECODER_VERSION, Picture, Pixels, read_pixels
 from mklvision.pictures.identity import look_up
 from mklvision.views.described import Described
-from mklvision.views.features import Features, as_one_feature
+from mklvision.views.features import LocalFeatures, as_one_feature
 from mklvision.views.jobs import Arrays, Job
 from mklvision.views.registry import POOLINGS, SOURCES, VIEWS_VERSION
 from mklvision.views.tiles import over_tiles
@@ -40,11 +40,11 @@ class Sources:
 
     def features(
         self, picture: Picture, digest: str, sources: set[str], hold: bool = False
-    ) -> dict[str, Features]:
+    ) -> dict[str, LocalFeatures]:
         found = {}
         held = self.cache.get([self._held_key(digest)] if "network" in sources else [])
         for stored in held.values():
-            found["network"] = Features(**safetensors.numpy.load(stored))
+            found["network"] = LocalFeatures(**safetensors.numpy.load(stored))
         if missing := sources - set(found):
             pixels = read_pixels(picture, self.config.pixels)
             found |= {source: self.describe(source, pixels) for source in missing}
@@ -63,13 +63,13 @@ class Sources:
         section = SOURCES[source].section
         return [getattr(self.config, section)] if section else []
 
-    def describe(self, source: str, pixels: Pixels) -> Features:
+    def describe(self, source: str, pixels: Pixels) -> LocalFeatures:
         named = SOURCES[source].function
         function = named if callable(named) else pkgutil.resolve_name(f"mklvision.views.{named}")
 
-        def describe(part: Pixels) -> Features:
+        def describe(part: Pixels) -> LocalFeatures:
             found = function(part, *self._settings(source))
-            return found if isinstance(found, Features) else as_one_feature(found, source)
+            return found if isinstance(found, LocalFeatures) else as_one_feature(found, source)
 
         return (
             over_tiles(describe, pixels, self.config.tile) if self.config.tile else describe(pixels)
@@ -120,7 +120,10 @@ class Extractor:
         return key_of(self._sources.key(view.source), view.pooling, view.cells, view.power, words)
 
     def pool(
-        self, features: Mapping[str, Features], names: Iterable[str], encodings: dict[str, Encoding]
+        self,
+        features: Mapping[str, LocalFeatures],
+        names: Iterable[str],
+        encodings: dict[str, Encoding],
     ) -> dict[str, Floats]:
         """Return views. `encodings` gathers the work that views of one vocabulary share."""
         pooled: dict[str, Floats] = {}

@@ -18,7 +18,7 @@ GRID = 12
 HISTOGRAM_PIXELS = 256 * 256
 
 
-class Features(NamedTuple):
+class LocalFeatures(NamedTuple):
     descriptors: Floats
     """float32, shape (n, d)."""
     positions: Floats
@@ -32,7 +32,7 @@ class Features(NamedTuple):
         return np.asarray(at[:, 0] * columns + at[:, 1])
 
 
-def as_one_feature(vector: ArrayLike, source: str) -> Features:
+def as_one_feature(vector: ArrayLike, source: str) -> LocalFeatures:
     """Return the features for a source that describes the whole picture by one vector."""
     values = np.asarray(vector, np.float32)
     if values.ndim != 1 or not values.size or not np.isfinite(values).all():
@@ -40,7 +40,7 @@ def as_one_feature(vector: ArrayLike, source: str) -> Features:
             f"The source {source!r} returned something of shape {values.shape} that is no vector "
             "of finite numbers. Repair it, or leave out its views."
         )
-    return Features(values[None], grid_positions(1, 1))
+    return LocalFeatures(values[None], grid_positions(1, 1))
 
 
 def grid_positions(rows: int, columns: int, margin: float = 0.5) -> Floats:
@@ -51,9 +51,9 @@ def grid_positions(rows: int, columns: int, margin: float = 0.5) -> Floats:
     return positions.reshape(-1, 2)
 
 
-def on_grid(cells: Floats) -> Features:
+def on_grid(cells: Floats) -> LocalFeatures:
     """Return the features for an array of shape (GRID, GRID, d)."""
-    return Features(cells.reshape(GRID * GRID, -1), grid_positions(GRID, GRID))
+    return LocalFeatures(cells.reshape(GRID * GRID, -1), grid_positions(GRID, GRID))
 
 
 def grey(pixels: Pixels) -> Pixels:
@@ -82,7 +82,7 @@ def dense_patches(
     bin_widths: tuple[int, ...],
     describe_bins: Callable[[Floats], Floats],
     every: int,
-) -> Features:
+) -> LocalFeatures:
     """Return a descriptor of 4 × 4 bins at every bin of the picture, for each bin width.
 
     The picture is resized so that a bin is 4 pixels wide, and `describe_bins` turns that into an
@@ -99,4 +99,4 @@ def dense_patches(
         kept = (across + down * (every // 2)) % every == 0
         descriptors.append(windows[kept].reshape(kept.sum(), -1))
         positions.append(grid_positions(rows - 3, columns - 3, margin=2)[kept.ravel()])
-    return Features(np.concatenate(descriptors), np.concatenate(positions))
+    return LocalFeatures(np.concatenate(descriptors), np.concatenate(positions))

@@ -6,12 +6,12 @@ import numpy as np
 from mklkernels.arrays import Floats
 from mklkernels.compiled import compiled
 from mklvision.pictures.decoding import Pixels, shrink
-from mklvision.views.features import GRID, HISTOGRAM_PIXELS, Features, grey, on_grid
+from mklvision.views.features import GRID, HISTOGRAM_PIXELS, LocalFeatures, grey, on_grid
 
 ORIENTATIONS = 9
 
 
-def gradient_histograms(pixels: Pixels) -> Features:
+def gradient_histograms(pixels: Pixels) -> LocalFeatures:
     """Return unsigned orientations per cell, normalised by the contrast of the cells around it."""
     image = shrink(grey(pixels), HISTOGRAM_PIXELS).astype(np.float32) / 255
     signed = orientation_bins(image, GRID, GRID, 2 * ORIENTATIONS)

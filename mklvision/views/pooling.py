@@ -5,21 +5,21 @@ from collections.abc import Callable
 import numpy as np
 
 from mklkernels.arrays import Floats, Ints
-from mklvision.views.features import Features
+from mklvision.views.features import LocalFeatures
 from mklvision.views.vocabulary import Encoding, nearest_words
 
 _PEAK_WIDTH = 24  # descriptors
 
 
-def summary(features: Features, cells: Ints, n_cells: int) -> Floats:
+def summary(features: LocalFeatures, cells: Ints, n_cells: int) -> Floats:
     return features.summary
 
 
-def mean(features: Features, cells: Ints, n_cells: int) -> Floats:
+def mean(features: LocalFeatures, cells: Ints, n_cells: int) -> Floats:
     return _per_cell(np.mean, features.descriptors, cells, n_cells)
 
 
-def extremes(features: Features, cells: Ints, n_cells: int) -> Floats:
+def extremes(features: LocalFeatures, cells: Ints, n_cells: int) -> Floats:
     """Return each channel's largest and smallest value."""
     return np.hstack([_per_cell(f, features.descriptors, cells, n_cells) for f in (np.max, np.min)])
 

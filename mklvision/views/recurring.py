@@ -24,8 +24,8 @@ def rarest(descriptors: Floats, share: float) -> Floats:
     if len(descriptors) <= _NEIGHBOURS:
         return descriptors
     points = unit_rows(descriptors[:_COMPARED] - descriptors.mean(axis=0))
-    likeness = np.partition(points @ points.T, -1 - _NEIGHBOURS)[:, -1 - _NEIGHBOURS]
-    return np.asarray(descriptors[:_COMPARED][likeness <= np.quantile(likeness, share)])
+    similarity = np.partition(points @ points.T, -1 - _NEIGHBOURS)[:, -1 - _NEIGHBOURS]
+    return np.asarray(descriptors[:_COMPARED][similarity <= np.quantile(similarity, share)])
 
 
 def fit_recurring(pictures: Sequence[Floats], settings: VocabularySettings) -> Vocabulary:

@@ -15,7 +15,7 @@ VIEWS_VERSION = 1
 
 class Source(NamedTuple):
     function: str | Callable[..., Any]
-    """Takes pixels, and its section of the settings if any; returns `Features`, or a vector."""
+    """Takes pixels, and any section of the settings. Returns `LocalFeatures` or a vector."""
     section: str | None = None
     signed: bool = False
     version: str = ""
@@ -24,7 +24,7 @@ class Source(NamedTuple):
 
 class Pooling(NamedTuple):
     function: str
-    """Takes `Features` or their `Encoding`, each one's cell, and the number of cells."""
+    """Takes `LocalFeatures` or their `Encoding`, each one's cell, and the number of cells."""
     needs_vocabulary: bool = False
     signed: bool = False
 

@@ -12,7 +12,7 @@ from mklkernels.arrays import Floats, Ints
 from mklkernels.compiled import compiled_sums
 from mklvision.base.settings import DenseSettings
 from mklvision.pictures.decoding import Pixels
-from mklvision.views.features import Features, dense_patches, grey
+from mklvision.views.features import LocalFeatures, dense_patches, grey
 from mklvision.views.gradients import orientation_bins
 
 _MIRRORED = (
@@ -22,13 +22,13 @@ _RIGHTWARD = np.tile(np.cos(np.arange(8) * np.pi / 4), 16).astype(np.float32)
 _NOISE = 0.02  # added to each descriptor's sum, so that noise on a flat patch stays small
 
 
-def dense_sift(pixels: Pixels, settings: DenseSettings) -> Features:
+def dense_sift(pixels: Pixels, settings: DenseSettings) -> LocalFeatures:
     features = gradient_patches(pixels, settings.bin_widths, settings.every)
     _normalise(features.descriptors, _MIRRORED, _RIGHTWARD)
     return features
 
 
-def gradient_patches(pixels: Pixels, bin_widths: tuple[int, ...], every: int = 1) -> Features:
+def gradient_patches(pixels: Pixels, bin_widths: tuple[int, ...], every: int = 1) -> LocalFeatures:
     """Return descriptors before mirroring and normalisation."""
     return dense_patches(grey(pixels).astype(np.float32) / 255, bin_widths, _describe_bins, every)
 

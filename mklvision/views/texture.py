@@ -10,7 +10,7 @@ import numpy as np
 from mklkernels.arrays import Ints
 from mklkernels.compiled import compiled
 from mklvision.pictures.decoding import Pixels, shrink
-from mklvision.views.features import HISTOGRAM_PIXELS, Features, count_codes, grey, on_grid
+from mklvision.views.features import HISTOGRAM_PIXELS, LocalFeatures, count_codes, grey, on_grid
 
 _UNIFORM = np.array(
     [(code ^ (code >> 1 | code << 7 & 255)).bit_count() <= 2 for code in range(256)]
@@ -18,7 +18,7 @@ _UNIFORM = np.array(
 BIN_OF_PATTERN = np.where(_UNIFORM, np.cumsum(_UNIFORM) - 1, 58).astype(np.int32)
 
 
-def binary_patterns(pixels: Pixels) -> Features:
+def binary_patterns(pixels: Pixels) -> LocalFeatures:
     image = shrink(grey(pixels), HISTOGRAM_PIXELS)
     scales = []
     for _ in range(3):

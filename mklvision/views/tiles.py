@@ -7,10 +7,12 @@ import numpy as np
 
 from mklkernels.parallel import stop_if_abandoned
 from mklvision.pictures.decoding import Pixels
-from mklvision.views.features import Features
+from mklvision.views.features import LocalFeatures
 
 
-def over_tiles(describe: Callable[[Pixels], Features], pixels: Pixels, side: int) -> Features:
+def over_tiles(
+    describe: Callable[[Pixels], LocalFeatures], pixels: Pixels, side: int
+) -> LocalFeatures:
     """Return all tiles' features, placed in the whole picture. Its summary is their mean."""
     size = np.array(pixels.shape[:2])
     edges = [np.linspace(0, n, max(1, round(n / side)) + 1).astype(int) for n in size]
@@ -21,4 +23,6 @@ def over_tiles(describe: Callable[[Pixels], Features], pixels: Pixels, side: int
         positions = (tile.positions * (bottom - top, right - left) + (top, left)) / size
         tiles.append(tile._replace(positions=positions.astype(np.float32)))
     descriptors, places, summaries = zip(*tiles, strict=True)
-    return Features(np.concatenate(descriptors), np.concatenate(places), np.mean(summaries, axis=0))
+    return LocalFeatures(
+        np.concatenate(descriptors), np.concatenate(places), np.mean(summaries, axis=0)
+    )

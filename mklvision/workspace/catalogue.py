@@ -24,7 +24,7 @@ from mklvision.views.extraction import Extractor, Sources
 from mklvision.views.networks.hub import pinned
 from mklvision.views.sampling import find_vocabularies, sample_size, stored_vocabularies
 from mklvision.views.vocabulary import Vocabulary
-from mklvision.workspace.space import Space
+from mklvision.workspace.space import FeatureSpace
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Catalogue:
 
     def __init__(self, folder: Path, config: Config, store: LabelStore) -> None:
         self.folder, self.config, self.cache = folder, config, Cache()
-        self.space: Space | None = None
+        self.space: FeatureSpace | None = None
         """What is described so far. Until there are visual words, it has only the other views."""
         self.vocabularies: dict[str, Vocabulary] | None = None
         self.places = store.places()
@@ -236,7 +236,7 @@ class Catalogue:
     def _publish(self, config: Config, extractor: Extractor, described: list[Described]) -> None:
         if not described:
             raise MklvisionError(f"None of the pictures in {self.folder} can be read.")
-        space = Space.of(config, described, len(self.files)).grown(described)
+        space = FeatureSpace.of(config, described, len(self.files)).grown(described)
         self._extractor, self.space = extractor, space
 
     def _describe(

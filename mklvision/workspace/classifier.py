@@ -13,7 +13,7 @@ from mklvision.base.settings import TrainingSettings
 from mklvision.labels.dataset import NO, UNKNOWN, YES, Labels
 from mklvision.learning.problem import SEARCH_TOL, Problem
 from mklvision.model.parameters import Setting
-from mklvision.workspace.space import Space
+from mklvision.workspace.space import FeatureSpace
 
 _BACKGROUND = 96  # unlabelled pictures that stand in for the noes that nobody has given yet
 _ENOUGH_NO, _BACKGROUND_TRUST = 60, 0.15
@@ -21,7 +21,7 @@ _MOST_FOR_KERNELS = 1200
 
 
 @dataclass(frozen=True)
-class Machine:
+class TagClassifier:
     views: list[str]
     weights: Floats
     plane: Floats
@@ -31,11 +31,11 @@ class Machine:
     """The pictures that it learned from, with their factors `beta`."""
     beta: Floats
     held_out: dict[str, float]
-    """The labelled pictures' scores from machines that did not see them; empty if too few."""
+    """The labelled pictures' scores from classifiers that did not see them; empty if too few."""
 
     @classmethod
     def fit(
-        cls, space: Space, labels: Labels, settings: TrainingSettings, validate: bool = True
+        cls, space: FeatureSpace, labels: Labels, settings: TrainingSettings, validate: bool = True
     ) -> Self | None:
         """Learn from a label for each picture of the space. Returns None if there is no example."""
         lacking = max(0.0, 1 - (labels == NO).sum() / _ENOUGH_NO)
@@ -76,7 +76,7 @@ class Machine:
         return dict(zip(self.views, (self.weights / self.weights.sum()).tolist(), strict=True))
 
 
-def column_of(space: Space, labels: Mapping[str, int]) -> Labels:
+def column_of(space: FeatureSpace, labels: Mapping[str, int]) -> Labels:
     """Return one tag's labels in the order of the space."""
     column = np.zeros(len(space), np.int8)
     for digest, label in labels.items():

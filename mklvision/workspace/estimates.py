@@ -3,7 +3,7 @@
 They were chosen for their scores, which leaves the chance of a yes at each score as it is. So a
 sigmoid is fitted to them, and then every picture counts once: a labelled one with its held-out
 score and its label, any other with its score and its probability. A few random pictures in each
-batch keep the sigmoid true where the advice never looks.
+batch keep the sigmoid true where active learning never looks.
 """
 
 from dataclasses import dataclass
@@ -16,9 +16,9 @@ from mklvision.base.settings import DecisionSettings, Goal
 from mklvision.labels.dataset import NO, UNKNOWN, YES, Labels
 from mklvision.learning.metrics import Interval, wilson
 from mklvision.model.calibration import calibrate_one, sigmoid
-from mklvision.model.decisions import Policy
-from mklvision.workspace.classifier import Machine
-from mklvision.workspace.space import Space
+from mklvision.model.decisions import DecisionPolicy
+from mklvision.workspace.classifier import TagClassifier
+from mklvision.workspace.space import FeatureSpace
 
 _USUAL, _SPREAD = np.array([7.0, 0.5]), np.array([2.0, 1.5])  # of a sigmoid's slope and offset
 _GOOD_RECALL, _SLACK = 0.8, 0.1
@@ -27,7 +27,7 @@ _GOOD_RECALL, _SLACK = 0.8, 0.1
 @dataclass(frozen=True)
 class Estimate:
     sigmoid: Floats
-    policy: Policy
+    policy: DecisionPolicy
     probabilities: Floats
     """For each picture; for a labelled one, as if it were not."""
     decisions: Labels
@@ -44,15 +44,15 @@ class Estimate:
     def of(
         cls,
         tag: str,
-        space: Space,
-        machine: Machine,
+        space: FeatureSpace,
+        classifier: TagClassifier,
         scores: Floats,
         labels: Labels,
         goals: DecisionSettings,
     ) -> Self:
-        rows = np.array([space.rows[digest] for digest in machine.held_out])
+        rows = np.array([space.rows[digest] for digest in classifier.held_out])
         scores = scores.copy()
-        scores[rows] = list(machine.held_out.values())
+        scores[rows] = list(classifier.held_out.values())
         line = calibrate_one(scores[rows], labels[rows], _USUAL, _SPREAD)
         p = sigmoid(line[0] * scores + line[1])
         truth = np.where(labels == UNKNOWN, p, labels == YES)
@@ -60,7 +60,9 @@ class Estimate:
         goal = Goal(precision=own.precision or goals.precision, recall=own.recall or goals.recall)
         known, alone = np.full((len(p), 1), NO, np.int8), np.zeros((1, 1), bool)
         settings = DecisionSettings(tags={tag: goal})
-        policy = Policy.fit(settings, [tag], p[:, None], known, truth[:, None], alone, np.ones(1))
+        policy = DecisionPolicy.fit(
+            settings, [tag], p[:, None], known, truth[:, None], alone, np.ones(1)
+        )
         decisions = policy.decide(p[:, None], np.zeros((len(p), 1), bool))[:, 0]
         yes = decisions == YES
         precision = float(truth[yes].mean()) if yes.any() else None

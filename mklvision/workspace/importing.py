@@ -10,7 +10,7 @@ import numpy as np
 
 from mklvision.base.errors import PicturesNotFound
 from mklvision.base.progress import Progress
-from mklvision.labels.options import Reading
+from mklvision.labels.options import ReadOptions
 from mklvision.labels.reading import read_dataset
 from mklvision.learning.collection import Collection
 from mklvision.workspace.catalogue import Catalogue
@@ -19,13 +19,13 @@ _MOST_NOTICES = 20
 
 
 def read_labelled(
-    source: Path, split: str | None, reading: Reading, catalogue: Catalogue, progress: Progress
+    source: Path, split: str | None, reading: ReadOptions, catalogue: Catalogue, progress: Progress
 ) -> Collection:
     """Return the pictures that people labelled. They are beside the source, or in the folder."""
     try:
         dataset = read_dataset(source, split, **reading)
     except PicturesNotFound:
-        dataset = read_dataset(source, split, **(Reading(images=catalogue.folder) | reading))
+        dataset = read_dataset(source, split, **(ReadOptions(images=catalogue.folder) | reading))
     rows = np.flatnonzero(dataset.human_labels.any(axis=1)).tolist()
     return Collection.of(dataset.take(rows), catalogue.cache, progress)
 

@@ -21,7 +21,7 @@ _SURVEYED = 1024  # pictures that a varied sample is chosen from
 
 
 @dataclass(frozen=True)
-class Space:
+class FeatureSpace:
     """It never changes. One that grew from it shares its memory."""
 
     views: list[str]
@@ -48,7 +48,7 @@ class Space:
             np.empty((room, sum(mapping.widths)), np.float32),
         )
 
-    def grown(self, pictures: Sequence[Described]) -> "Space":
+    def grown(self, pictures: Sequence[Described]) -> "FeatureSpace":
         """Return it with these pictures too. Only the latest space may be grown."""
         new = {p.digest: p for p in pictures if p.error is None and p.digest not in self.rows}
         if not new:
@@ -61,7 +61,9 @@ class Space:
             {name: column(new.values(), name) for name in self.views}
         )
         rows = self.rows | dict(zip(new, range(old, total), strict=True))
-        return Space(self.views, self.prior, self.mapping, self.digests + list(new), rows, buffer)
+        return FeatureSpace(
+            self.views, self.prior, self.mapping, self.digests + list(new), rows, buffer
+        )
 
     def __len__(self) -> int:
         return len(self.digests)
@@ -87,7 +89,7 @@ class Space:
         return np.repeat(weights, self.mapping.widths).astype(np.float32)
 
     def nearest(self, features: Floats, weights: Floats) -> Ints:
-        """Return all rows, from the likest to these features."""
+        """Return all rows, the most similar to these features first."""
         return np.argsort(self.X @ ((self.centre - features) * self.spread(weights)))
 
     def directions(self, weights: Floats, rows: Ints) -> Floats:
@@ -95,15 +97,15 @@ class Space:
         return unit_rows((self.X[rows] - self.centre) * np.sqrt(self.spread(weights)))
 
 
-def varied(space: Space, free: Bools, count: int, rng: np.random.Generator) -> Ints:
+def varied(space: FeatureSpace, free: Bools, count: int, rng: np.random.Generator) -> Ints:
     """Return pictures that stand for as much of the collection as they can, typical ones first."""
     rows = rng.permutation(np.flatnonzero(free))[:_SURVEYED]
     directions = space.directions(space.prior, rows)
-    likeness, covered = np.maximum(directions @ directions.T, 0), np.zeros(len(rows), np.float32)
+    similarity, covered = np.maximum(directions @ directions.T, 0), np.zeros(len(rows), np.float32)
     chosen: list[int] = []
     for _ in range(min(count, len(rows))):
-        gains = np.maximum(likeness - covered, 0).sum(axis=1)
+        gains = np.maximum(similarity - covered, 0).sum(axis=1)
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
-        covered = np.maximum(covered, likeness[chosen[-1]])
+        covered = np.maximum(covered, similarity[chosen[-1]])
     return rows[chosen]

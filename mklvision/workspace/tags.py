@@ -9,11 +9,11 @@ import numpy as np
 from mklkernels.arrays import Bools, Floats, Ints
 from mklvision.base.settings import Config
 from mklvision.labels.dataset import NO, UNKNOWN, YES, Labels
-from mklvision.learning.active import advise
+from mklvision.learning.active import select_batch
 from mklvision.model.decisions import REVIEW
-from mklvision.workspace.classifier import Machine, column_of
+from mklvision.workspace.classifier import TagClassifier, column_of
 from mklvision.workspace.estimates import Estimate
-from mklvision.workspace.space import Space
+from mklvision.workspace.space import FeatureSpace
 
 _AUDITED = 8  # one picture in this many is drawn at random from the yeses, and one from the rest
 
@@ -30,9 +30,9 @@ class Tag:
     name: str
     said: dict[str, int]
     """People's labels by the picture's hash, also for pictures that are not in the space."""
-    space: Space
+    space: FeatureSpace
     labels: Labels
-    machine: Machine | None
+    classifier: TagClassifier | None
     """None until there is an example."""
     scores: Floats
     estimate: Estimate | None
@@ -40,26 +40,31 @@ class Tag:
 
     @classmethod
     def learn(
-        cls, name: str, said: dict[str, int], space: Space, config: Config, old: "Tag | None" = None
+        cls,
+        name: str,
+        said: dict[str, int],
+        space: FeatureSpace,
+        config: Config,
+        old: "Tag | None" = None,
     ) -> Self:
-        """`old` is the tag as it last stood. If only the space has grown, its machine serves."""
+        """`old` is the tag as it last stood. If only the space has grown, its classifier serves."""
         labels = column_of(space, said)
         if (
             old is not None
-            and old.machine is not None
+            and old.classifier is not None
             and old.space.mapping is space.mapping
             and np.array_equal(np.trim_zeros(old.labels, "b"), np.trim_zeros(labels, "b"))
         ):
-            machine: Machine | None = old.machine
+            classifier: TagClassifier | None = old.classifier
         else:
-            machine = Machine.fit(space, labels, config.training)
+            classifier = TagClassifier.fit(space, labels, config.training)
         scores, estimate = (
-            np.zeros(len(space)) if machine is None else machine.scores(space.X),
+            np.zeros(len(space)) if classifier is None else classifier.scores(space.X),
             None,
         )
-        if machine is not None and machine.held_out:
-            estimate = Estimate.of(name, space, machine, scores, labels, config.decisions)
-        return cls(name, said, space, labels, machine, scores, estimate)
+        if classifier is not None and classifier.held_out:
+            estimate = Estimate.of(name, space, classifier, scores, labels, config.decisions)
+        return cls(name, said, space, labels, classifier, scores, estimate)
 
     def count(self, label: int) -> int:
         return list(self.said.values()).count(label)
@@ -72,18 +77,18 @@ class Tag:
 
     def suggestions(self, free: Bools, count: int, rng: np.random.Generator) -> Ints:
         """Return pictures to label next, the likeliest first."""
-        if self.machine is None:
+        if self.classifier is None:
             return np.zeros(0, np.int64)
         free, drawn = free & (self.labels == UNKNOWN), []
         if self.estimate is not None:
             for among in (self.decisions == YES, self.decisions != YES):
                 drawn += rng.permutation(np.flatnonzero(free & among))[: count // _AUDITED].tolist()
             free[drawn] = False
-        alike, examples = partial(self.space.directions, self.machine.weights), self.count(YES)
-        advised = advise(
+        alike, examples = partial(self.space.directions, self.classifier.weights), self.count(YES)
+        selected = select_batch(
             alike, self.scores[:, None], np.array([examples]), free, count - len(drawn)
         )
-        rows = np.array([*advised, *drawn], np.int64)
+        rows = np.array([*selected, *drawn], np.int64)
         return rows[np.argsort(-self.scores[rows])]
 
     def doubts(self) -> Floats:
@@ -101,16 +106,18 @@ class Tag:
         return np.select([self.labels == YES, self.labels == NO], [1 - p, p], 0)
 
     def explain(self, features: Floats) -> Explanation:
-        machine, space = self.machine, self.space
-        if machine is None:
+        classifier, space = self.classifier, self.space
+        if classifier is None:
             return Explanation({}, [])
         features = features - space.centre
-        parts = [float(part.sum()) for part in space.by_view(features * machine.plane)]
-        rows = [space.rows[digest] for digest in machine.digests]
-        pulls = machine.beta * (
-            (space.X[rows] - space.centre) @ (features * space.spread(machine.weights))
+        parts = [float(part.sum()) for part in space.by_view(features * classifier.plane)]
+        rows = [space.rows[digest] for digest in classifier.digests]
+        pulls = classifier.beta * (
+            (space.X[rows] - space.centre) @ (features * space.spread(classifier.weights))
         )
         # An example counts by being like the picture, not by being unlike it.
-        alike = np.flatnonzero((pulls * machine.beta > 0) & (self.labels[rows] != UNKNOWN))
-        ranked = [(machine.digests[i], float(pulls[i])) for i in alike[np.argsort(-pulls[alike])]]
+        alike = np.flatnonzero((pulls * classifier.beta > 0) & (self.labels[rows] != UNKNOWN))
+        ranked = [
+            (classifier.digests[i], float(pulls[i])) for i in alike[np.argsort(-pulls[alike])]
+        ]
         return Explanation(dict(zip(space.views, parts, strict=True)), ranked)

@@ -15,14 +15,14 @@ from mklvision.base.progress import Progress, silent
 from mklvision.base.settings import Config
 from mklvision.labels.dataset import YES
 from mklvision.labels.hierarchy import ancestors
-from mklvision.labels.options import Reading
+from mklvision.labels.options import ReadOptions
 from mklvision.labels.store import SUFFIX, Label, LabelStore
 from mklvision.pictures.decoding import Picture
 from mklvision.pictures.finding import find_pictures
 from mklvision.views.presets import load_config
 from mklvision.workspace.catalogue import Catalogue
 from mklvision.workspace.importing import collected_notices, read_labelled
-from mklvision.workspace.space import Space, varied
+from mklvision.workspace.space import FeatureSpace, varied
 from mklvision.workspace.stores import store_for
 from mklvision.workspace.tags import Tag
 
@@ -80,7 +80,7 @@ class Workspace:
         data: PathLike,
         split: str | None = None,
         progress: Progress = silent,
-        **reading: Unpack[Reading],
+        **reading: Unpack[ReadOptions],
     ) -> tuple[int, list[str]]:
         """Take people's labels from any source that `train` reads, as one action.
 
@@ -101,7 +101,7 @@ class Workspace:
         self.catalogue.refresh()
         return len(labels), notices
 
-    def tag(self, name: str, space: Space | None = None) -> Tag | None:
+    def tag(self, name: str, space: FeatureSpace | None = None) -> Tag | None:
         """Return a tag as it stands, or None while no picture is indexed."""
         if (space := space or self.catalogue.space) is None:
             return None
@@ -151,9 +151,9 @@ class Workspace:
             return []
 
         def choose(free: Bools) -> Ints:
-            if like is None or tag.machine is None:
+            if like is None or tag.classifier is None:
                 return tag.suggestions(free, count, self._rng)
-            rows = tag.space.nearest(self.features(like, tag.space), tag.machine.weights)
+            rows = tag.space.nearest(self.features(like, tag.space), tag.classifier.weights)
             return np.extract((free & (tag.labels == 0))[rows], rows)[:count]
 
         return [
@@ -190,7 +190,7 @@ class Workspace:
         """Return the pictures most like an example, by the mean of the tags' kernels."""
         tags = self.tags()
         space = tags[0].space if tags else self._space()
-        learned = [tag.machine.weights for tag in tags if tag.machine]
+        learned = [tag.classifier.weights for tag in tags if tag.classifier]
         rows = space.nearest(
             self.features(example, space),
             np.mean([space.prior / space.prior.sum(), *learned], axis=0),
@@ -205,13 +205,13 @@ class Workspace:
         tags = self.tags()
         features = self.features(picture, tags[0].space if tags else self._space())
         said = {
-            tag.name: tag.estimate.judge(float(tag.machine.scores(features)))
+            tag.name: tag.estimate.judge(float(tag.classifier.scores(features)))
             for tag in tags
-            if tag.machine and tag.estimate
+            if tag.classifier and tag.estimate
         }
         return dict(sorted(said.items(), key=lambda pair: -pair[1][0]))
 
-    def features(self, picture: str | Picture, space: Space) -> Floats:
+    def features(self, picture: str | Picture, space: FeatureSpace) -> Floats:
         """Return the place in the space of a picture given by hash, as a `Path` or in memory."""
         if isinstance(picture, str) and picture in space.rows:
             return np.asarray(space.X[space.rows[picture]])
@@ -222,13 +222,13 @@ class Workspace:
             raise MklvisionError(f"That picture cannot be read: {result.error}.")
         return space.locate(result.views)
 
-    def _space(self) -> Space:
+    def _space(self) -> FeatureSpace:
         if self.catalogue.space is None:
             raise MklvisionError("No picture is indexed yet. Try again in a moment.")
         return self.catalogue.space
 
     def _present(
-        self, space: Space, choose: Callable[[Bools], Ints], without: Collection[str]
+        self, space: FeatureSpace, choose: Callable[[Bools], Ints], without: Collection[str]
     ) -> list[str]:
         """Choose among the pictures that are not left out, and not known to be gone."""
         free = np.ones(len(space), bool)

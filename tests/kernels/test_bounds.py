@@ -15,8 +15,8 @@ def centred():
 @pytest.mark.parametrize(("p", "q"), [(1, np.inf), (4 / 3, 4), (2, 2), (np.inf, 1)])
 def test_the_global_bound_is_just_above_a_monte_carlo_estimate(centred, p, q):
     signs = np.random.default_rng(0).choice([-1, 1], (300, 200))
-    forms = np.einsum("si,mij,sj->sm", signs, centred, signs, optimize=True)
-    complexity = 3 * np.sqrt(np.linalg.norm(forms, q, axis=1)).mean() / 200
+    quadratic_forms = np.einsum("si,mij,sj->sm", signs, centred, signs, optimize=True)
+    complexity = 3 * np.sqrt(np.linalg.norm(quadratic_forms, q, axis=1)).mean() / 200
     assert complexity < global_bound(Spectra.of(centred), p, D=3) < 3 * complexity
 
 

@@ -81,8 +81,8 @@ def test_operators(fo, dataset, tmp_path):
     assert labels(dataset, "guess") == truths(dataset)
     assert "Showing 6" in execute("label_next", count=6, model=model).result["outcome"]
     tagger = Tagger.load(model)
-    advised = to_label(dataset, tagger, 6)
-    assert advised.values("truth") == [None] * 6 and len({t for (t,) in truths(advised)}) == 3
+    selected = to_label(dataset, tagger, 6)
+    assert selected.values("truth") == [None] * 6 and len({t for (t,) in truths(selected)}) == 3
 
     with pytest.raises(MklvisionError, match="no label by a person"):
         learn(dataset, "guess")

@@ -16,10 +16,10 @@ from mklvision.learning.duplicates import find_groups
 from mklvision.learning.fitting import learn
 from mklvision.learning.metrics import share
 from mklvision.model.calibration import calibrate
-from mklvision.model.decisions import Policy
+from mklvision.model.decisions import DecisionPolicy
 from mklvision.model.exclusion import find_exclusive
 from mklvision.model.kernels import ViewKernel
-from mklvision.model.novelty import Nearness
+from mklvision.model.novelty import NoveltyDetector
 from samples import draw
 
 TAGS = ["easy", "fair", "hard"]
@@ -39,7 +39,7 @@ def world(seed, n=6000):
 def policy(probabilities, labels, tags=TAGS, exclusive=None, **settings):
     exclusive = np.zeros((3, 3), bool) if exclusive is None else exclusive
     truth = 1.0 * (labels > 0)
-    return Policy.fit(
+    return DecisionPolicy.fit(
         DecisionSettings(**settings), tags, probabilities, labels, truth, exclusive, np.ones(3)
     )
 
@@ -85,7 +85,9 @@ def test_goals_for_one_tag_and_fixed_thresholds():
     said = policy(p, labels, tags=TAGS, **{"yes": 0.5, "review": 0.1}).decide(p, p > 1)
     assert (said == (p >= 0.5) * 1 + (p >= 0.1) - 1).all()
     settings = DecisionSettings(tags={"Hard": Goal(precision=0.8, recall=0.99)})
-    own = Policy.fit(settings, TAGS, p, labels, labels > 0, np.zeros((3, 3), bool), np.ones(3))
+    own = DecisionPolicy.fit(
+        settings, TAGS, p, labels, labels > 0, np.zeros((3, 3), bool), np.ones(3)
+    )
     said = own.decide(p, p > 1)[:, 2]
     assert 0.8 <= (labels[said == 1, 2] > 0).mean() < 0.9
     assert (said[labels[:, 2] > 0] >= 0).mean() == pytest.approx(0.99, abs=0.003)
@@ -177,8 +179,8 @@ def test_two_classes_of_few_examples_keep_strangers_from_a_yes():
         view, K = ViewKernel.fit(config.views["overall"], views)
         labels, rows = np.repeat(np.int8([[1, -1], [-1, 1]]), 12, axis=0), np.arange(24)
         named = ({"overall": part} for part in (view, K, views))
-        nearness, _ = Nearness.fit(config, ["a", "b"], *named, labels, rows, rows)
-        return nearness.judge(view.kernel(view.rows(new), view.rows(views)), labels)[1][:, 0].mean()
+        novelty, _ = NoveltyDetector.fit(config, ["a", "b"], *named, labels, rows, rows)
+        return novelty.detect(view.kernel(view.rows(new), view.rows(views)), labels)[1][:, 0].mean()
 
     varied = np.linspace(0, 0.8, 12)  # some examples hardly show their subject
     assert held_back(varied, summaries(subjects[0], np.full(200, 0.25))) > 0.95

@@ -7,7 +7,7 @@ import pytest
 
 from mklvision import Tagger, Workspace, inspect_data, read_dataset, write_sidecars
 from mklvision.export.coco import write_coco
-from mklvision.learning.active import advise
+from mklvision.learning.active import select_batch
 from mklvision.views import extraction
 from mklvision.workspace import classifier, exports
 from samples import TAGS, draw, write_tag_folders
@@ -53,7 +53,7 @@ def test_an_explanation_adds_up_to_the_score(workspace):
     tag = workspace.tag("red")
     features = workspace.features(draw("red", np.random.default_rng(1)), tag.space)
     views, examples = tag.explain(features)
-    moved = tag.machine.scores(features) - tag.machine.scores(tag.space.centre)
+    moved = tag.classifier.scores(features) - tag.classifier.scores(tag.space.centre)
     assert sum(views.values()) == pytest.approx(moved, abs=1e-3) and tag.said[examples[0][0]] == 1
 
 
@@ -61,18 +61,20 @@ def test_many_labels_take_the_linear_solver_to_the_same_tag(workspace, monkeypat
     teach(workspace, "red")
     tag = workspace.tag("red")
     monkeypatch.setattr(classifier, "_MOST_FOR_KERNELS", 5)
-    machine = classifier.Machine.fit(tag.space, tag.labels, workspace.catalogue.config.training)
-    assert np.corrcoef(machine.scores(tag.space.X), tag.scores)[0, 1] > 0.99
+    linear = classifier.TagClassifier.fit(
+        tag.space, tag.labels, workspace.catalogue.config.training
+    )
+    assert np.corrcoef(linear.scores(tag.space.X), tag.scores)[0, 1] > 0.99
 
 
 def test_advice_spreads_a_batch_and_favours_the_rare_tag(workspace):
     space = workspace.catalogue.space
     kinds, free = np.array([kind(workspace, d) for d in space.digests]), np.ones(90, bool)
     alike = partial(space.directions, space.prior)
-    picks = advise(alike, np.zeros((90, 1)), np.array([2]), free, 4)
+    picks = select_batch(alike, np.zeros((90, 1)), np.array([2]), free, 4)
     assert set(kinds[picks]) == set(TAGS)
     scores = np.where(kinds[:, None] == ["red", "dots"], 0.0, -1.0)
-    assert kinds[advise(alike, scores, np.array([50, 2]), free, 1)] == "dots"
+    assert kinds[select_batch(alike, scores, np.array([50, 2]), free, 1)] == "dots"
 
 
 def test_labels_follow_moved_pictures_and_outlive_deleted_ones(workspace, small_config, tmp_path):
@@ -116,7 +118,7 @@ def test_a_drive_that_goes_away_pauses_indexing(tmp_path, small_config, empty_ca
         (tmp_path / "away").rename(photos)
         workspace.catalogue.wait()
         assert len(workspace.catalogue.space) == 90 and not workspace.catalogue.unreadable
-        assert workspace.tag("first").machine is not None
+        assert workspace.tag("first").classifier is not None
 
 
 def test_the_network_sees_each_picture_once(tmp_path, tiny_network, empty_cache, monkeypatch):

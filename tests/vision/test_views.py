@@ -14,7 +14,7 @@ from mklvision.base.settings import Config, DenseSettings, VocabularySettings
 from mklvision.views import pooling
 from mklvision.views.colour import colour_histograms, colour_patches
 from mklvision.views.contrast import contrast_histograms
-from mklvision.views.features import Features, grey
+from mklvision.views.features import LocalFeatures, grey
 from mklvision.views.fisher import fisher_vectors
 from mklvision.views.gradients import gradient_histograms
 from mklvision.views.sift import dense_sift, gradient_patches
@@ -130,7 +130,9 @@ def test_fisher_vectors_agree_with_scikit_image(encoded):
 
 
 def test_an_empty_cell_is_zero():
-    features = Features(np.array([[1.0, -2], [3, 4]], np.float32), np.array([[0, 0], [0.2, 0.4]]))
+    features = LocalFeatures(
+        np.array([[1.0, -2], [3, 4]], np.float32), np.array([[0, 0], [0.2, 0.4]])
+    )
     assert pooling.extremes(features, features.cells(1, 2), 2).tolist() == [[3, 4, 1, -2], [0] * 4]
 
 

@@ -36,15 +36,15 @@ def annotate(
     """Tag pictures."""
     from mklvision import Tagger, write_annotations
     from mklvision.export import SidecarWriter, print_annotations
-    from mklvision.model import Tally
+    from mklvision.model import RunCounts
     from mklvision.pictures import count_pictures
 
-    tagger, tally = Tagger.load(model).aiming_at(shares(precision), shares(recall)), Tally()
+    tagger, counts = Tagger.load(model).aiming_at(shares(precision), shares(recall)), RunCounts()
     total = count_pictures(pictures)
     annotations = tagger.stream(pictures, ray)
     if sidecars := SidecarWriter(xmp_for) if xmp or xmp_for else None:
         annotations = sidecars.passing(annotations)
-    annotations = tally.count(annotations)
+    annotations = counts.count(annotations)
     if output is not None or not sys.stdout.isatty():  # a bar would overwrite rows on the screen
         annotations = show_progress(annotations, "Tagging pictures", total)
     if output is None:
@@ -52,9 +52,9 @@ def annotate(
     else:
         write_annotations(annotations, output, with_no, per_picture)
     say(
-        f"Pictures: {tally.read} read, {tally.tagged} with a yes, {tally.to_review} to review"
-        + (f", {tally.unfamiliar} unlike the examples" if tally.unfamiliar else "")
-        + (f". Skipped {tally.skipped}, listed above." if tally.skipped else ".")
+        f"Pictures: {counts.read} read, {counts.tagged} with a yes, {counts.to_review} to review"
+        + (f", {counts.unfamiliar} unlike the examples" if counts.unfamiliar else "")
+        + (f". Skipped {counts.skipped}, listed above." if counts.skipped else ".")
     )
     if sidecars:
         report_sidecars(sidecars.outcome, "Updated the tags in")

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from mklapps.cli.options import Pictures
 from mklapps.terminal import say
 from mklvision import MklvisionError
+from mklvision.export import SidecarCounts
 
 if TYPE_CHECKING:
-    from mklvision.export import Outcome
+    pass
 
 
 def undo(pictures: Pictures) -> None:
@@ -17,7 +18,7 @@ def undo(pictures: Pictures) -> None:
     report_sidecars(undo_sidecars(pictures), "Removed our tags from")
 
 
-def report_sidecars(outcome: "Outcome", done: str) -> None:
+def report_sidecars(outcome: "SidecarCounts", done: str) -> None:
     from mklvision.export import ARGUMENT_FILE
 
     say(f"{done} {outcome.sidecars} sidecars.")

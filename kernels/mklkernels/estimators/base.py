@@ -26,7 +26,7 @@ class BaseMKL(BaseEstimator):  # type: ignore[misc]
     """Subclasses store the parameters of docs/kernels.md, and say what is to be learned."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the kernel weights and the machine."""
+        """Learn the kernel weights and the dual coefficients."""
         next(self._fit_path(X, y, sample_weight, [(self.p, getattr(self, "C", 1.0))]))
         return self
 
@@ -124,7 +124,7 @@ class BaseMKL(BaseEstimator):  # type: ignore[misc]
     def _take(self, Ks: Kernels, solution: Solution, shares: Floats) -> None:
         weights, coef = np.atleast_2d(solution.weights, solution.coef)
         planes = list(map(Ks.weight_vector, weights, coef)) if isinstance(Ks, Features) else None
-        self._machine = weights, coef, None if planes is None else np.array(planes)
+        self._solution = weights, coef, None if planes is None else np.array(planes)
 
         gaps, rounds = np.atleast_1d(solution.gap, solution.n_iter)
         if len(coef) == 1:
@@ -143,7 +143,7 @@ class BaseMKL(BaseEstimator):  # type: ignore[misc]
     def _scores(self, X: Any) -> Floats:
         """Return shape (n, n_outputs)."""
         check_is_fitted(self)
-        scores = self._bank.scores(self._check_input(X, reset=False), *self._machine)
+        scores = self._bank.scores(self._check_input(X, reset=False), *self._solution)
         return np.asarray(scores + self.intercept_)
 
     def _check_input(self, X: Any, reset: bool) -> Any:

@@ -23,7 +23,7 @@ class Kernel:
     is_distance: bool = False
     needs_histograms: bool = False
     shift_free: bool = False
-    """Whether shifting all rows alike changes nothing but a machine's bias."""
+    """Whether shifting all rows alike changes nothing but a model's bias."""
     gamma: float | None = None
     scale: float = 1.0
     encode: Callable[[Any], Any] = as_matrix

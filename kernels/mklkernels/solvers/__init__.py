@@ -43,7 +43,7 @@ def solve(
     check_input: bool = True,
     **options: Any,
 ) -> Solution:
-    """Learn kernel weights and a machine, to a relative duality gap of `tol`.
+    """Learn kernel weights and dual coefficients, to a relative duality gap of `tol`.
 
     `Ks` has shape (n_kernels, n, n) and is used as given, with no normalisation. `y` holds ±1 with
     shape (n,), or (n, n_tags); 0 means unknown. `p` is the Lp norm's exponent, or another norm.

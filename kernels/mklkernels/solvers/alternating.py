@@ -10,7 +10,7 @@ import numpy as np
 from mklkernels.arrays import Bools, Floats
 from mklkernels.compiled import compiled
 from mklkernels.norms import Norm, to_unit_norm
-from mklkernels.solvers.machine import Fit, Machine
+from mklkernels.solvers.inner import Fit, InnerSolver
 
 _MEMORY = 5
 _BOLDNESS = 0.6  # the update always falls short, so the very first goes this much further
@@ -18,7 +18,7 @@ _LOWEST = 1e-12  # a weight of zero could never grow again
 
 
 class Alternating:
-    def __init__(self, machine: Machine, norm: Norm) -> None:
+    def __init__(self, inner: InnerSolver, norm: Norm) -> None:
         self._norm = norm
         self._points: list[Floats] = []
         self._updates: list[Floats] = []
@@ -34,10 +34,12 @@ class Alternating:
         elif self._best is None or fit.primal < self._best.primal:
             self._best = fit
         theta: Floats = np.maximum(fit.theta, _LOWEST * fit.theta.max())
-        if not (fit.forms > 0).any():
+        if not (fit.quadratic_forms > 0).any():
             return theta
         point = np.log(theta)
-        update = np.log(self._scaled(self._norm.best_weights(theta**2 * np.maximum(fit.forms, 0))))
+        update = np.log(
+            self._scaled(self._norm.best_weights(theta**2 * np.maximum(fit.quadratic_forms, 0)))
+        )
         if (revived := self._revived(fit, update > point)) is not None:
             self._points, self._updates, self._best = [], [], None
             return revived
@@ -47,7 +49,9 @@ class Alternating:
             jump, self._bold = _BOLDNESS * (update - point) * self._bold, False
             return self._scaled(np.exp(update + np.clip(jump, -self._reach, self._reach)))
 
-        jump = _extrapolate(np.array(self._points), np.array(self._updates), fit.forms, self._reach)
+        jump = _extrapolate(
+            np.array(self._points), np.array(self._updates), fit.quadratic_forms, self._reach
+        )
         return self._scaled(np.exp(update + jump))
 
     def _revived(self, fit: Fit, growing: Bools) -> Floats | None:
@@ -57,12 +61,17 @@ class Alternating:
         """
         if fit.theta.min() >= 1e-3 * fit.theta.max():
             return None
-        forms = np.maximum(fit.forms, 0)
-        margin = float(fit.theta @ forms)
-        dead = growing & (fit.theta * forms < 1e-4 * margin) & (fit.theta < 1e-3 * fit.theta.max())
+        quadratic_forms = np.maximum(fit.quadratic_forms, 0)
+        margin = float(fit.theta @ quadratic_forms)
+        dead = (
+            growing
+            & (fit.theta * quadratic_forms < 1e-4 * margin)
+            & (fit.theta < 1e-3 * fit.theta.max())
+        )
         if (
             dead.any()
-            and self._norm.dual(forms * ~dead) - margin < (self._norm.dual(forms) - margin) / 2
+            and self._norm.dual(quadratic_forms * ~dead) - margin
+            < (self._norm.dual(quadratic_forms) - margin) / 2
         ):
             return self._scaled(np.where(dead, 3e-3 * fit.theta.max(), fit.theta))
         return None
@@ -72,17 +81,17 @@ class Alternating:
 
 
 @compiled
-def _extrapolate(points: Floats, updates: Floats, forms: Floats, reach: float) -> Floats:
+def _extrapolate(points: Floats, updates: Floats, quadratic_forms: Floats, reach: float) -> Floats:
     """Return the change to the last update that would best cancel its residual, within `reach`.
 
     Each kernel counts by its share of the margin, so that dying weights do not lead. The least
     squares are solved by Gram-Schmidt, newest difference first.
     """
-    last, M = len(points) - 1, len(forms)
+    last, M = len(points) - 1, len(quadratic_forms)
     residual, jump = np.empty(M), np.zeros(M)
     changes, moves = np.empty((last, M)), np.empty((last, M))
     for m in range(M):
-        share = np.sqrt(np.exp(updates[last, m]) * max(forms[m], 0.0))
+        share = np.sqrt(np.exp(updates[last, m]) * max(quadratic_forms[m], 0.0))
         residual[m] = (updates[last, m] - points[last, m]) * share
         for k in range(last):
             changes[k, m] = residual[m] - (updates[k, m] - points[k, m]) * share
@@ -100,7 +109,7 @@ def _extrapolate(points: Floats, updates: Floats, forms: Floats, reach: float) -
     along = 0.0
     for m in range(M):
         step = updates[last, m] - points[last, m]
-        along += (step + jump[m]) * step * np.exp(updates[last, m]) * max(forms[m], 0.0)
+        along += (step + jump[m]) * step * np.exp(updates[last, m]) * max(quadratic_forms[m], 0.0)
     for m in range(M):  # a jump that would reverse the update is turned around
         jump[m] = min(max(-jump[m] if along < 0 else jump[m], -reach), reach)
     return jump

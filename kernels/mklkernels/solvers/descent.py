@@ -8,8 +8,8 @@ import numpy as np
 from mklkernels.arrays import Bools, Floats
 from mklkernels.losses import Loss
 from mklkernels.norms import Norm
-from mklkernels.solvers.machine import Fit, Machine
-from mklkernels.solvers.sharded import ShardedMachine
+from mklkernels.solvers.inner import Fit, InnerSolver
+from mklkernels.solvers.sharded import ShardedSolver
 
 _PATIENCE = 200  # rounds without a smaller gap
 
@@ -28,31 +28,31 @@ class Outcome:
 
 def relative_gap(fit: Fit, norm: Norm) -> float:
     """Return (primal - dual) / |primal| of the whole problem, in which θ is free."""
-    dual = fit.gain - norm.dual(np.maximum(fit.forms, 0)) / 2
+    dual = fit.gain - norm.dual(np.maximum(fit.quadratic_forms, 0)) / 2
     return max(fit.primal - dual, 0.0) / (abs(fit.primal) or 1.0)
 
 
 def descend(
-    machine: Machine, norm: Norm, algorithm: Algorithm, theta: Floats, tol: float, max_iter: int
+    inner: InnerSolver, norm: Norm, algorithm: Algorithm, theta: Floats, tol: float, max_iter: int
 ) -> Outcome:
     """Take turns between β and θ until the relative duality gap is at most `tol`."""
-    usable, total = usable_kernels(machine, norm), machine.loss.total
+    usable, total = usable_kernels(inner, norm), inner.loss.total
     unusable = np.flatnonzero(~usable)
-    inner_tol = 0.5 * machine.loss.spread
+    inner_tol = 0.5 * inner.loss.spread
     best = None
     for n_iter in range(1, max_iter + 1):
         theta = theta * usable
-        machine.improve(theta, inner_tol)
-        fit = machine.assess(theta)
-        fit.forms[unusable] = 0
-        if total and usable.any() and (fit.forms <= 1e-7 * total**2 * machine.sizes).all():
+        inner.improve(theta, inner_tol)
+        fit = inner.assess(theta)
+        fit.quadratic_forms[unusable] = 0
+        if total and usable.any() and (fit.quadratic_forms <= 1e-7 * total**2 * inner.sizes).all():
             raise ValueError(
                 "No kernel parts these samples from the origin, so they cannot be learned as one "
                 "class. That happens to linear kernels on centred data; add an RBF kernel."
             )
         gap = relative_gap(fit, norm)
         if gap > tol and inner_tol < 1e-6 and len(fit.beta):
-            fit = min(fit, _stretched(fit, machine.loss, 1 + tol / 8), key=lambda f: f.primal)
+            fit = min(fit, _stretched(fit, inner.loss, 1 + tol / 8), key=lambda f: f.primal)
             gap = relative_gap(fit, norm)
         if best is None or gap < best.gap:
             best = Outcome(fit, gap, n_iter)
@@ -66,21 +66,21 @@ def descend(
         # the tolerance, stays below that of θ.
         wanted = max(0.6 * tol, 0.3 * outer_gap)
         inner_tol *= min(max(wanted / (inner_gap + 1e-300), 0.02), 1.0)
-        inner_tol = max(inner_tol, 1e-15 * machine.loss.spread)
+        inner_tol = max(inner_tol, 1e-15 * inner.loss.spread)
         if outer_gap > 0.3 * tol:
             theta = algorithm.propose(fit)
     assert best is not None
-    if isinstance(machine, ShardedMachine):  # shards hold only the last state
-        beta, scores = machine.gather()
+    if isinstance(inner, ShardedSolver):  # shards hold only the last state
+        beta, scores = inner.gather()
         return Outcome(replace(fit, beta=beta, scores=scores), gap, n_iter)
     return replace(best, n_iter=n_iter)
 
 
-def usable_kernels(machine: Machine, norm: Norm) -> Bools:
+def usable_kernels(inner: InnerSolver, norm: Norm) -> Bools:
     """Return which kernels may get weight: not the constant ones, unless weight costs nothing."""
-    if machine.constant.all():
-        return np.zeros(len(machine.constant), bool)
-    return norm.best_weights(1.0 - machine.constant) > 0
+    if inner.constant.all():
+        return np.zeros(len(inner.constant), bool)
+    return norm.best_weights(1.0 - inner.constant) > 0
 
 
 def _stretched(fit: Fit, loss: Loss, factor: float) -> Fit:
@@ -91,7 +91,11 @@ def _stretched(fit: Fit, loss: Loss, factor: float) -> Fit:
     beta = fit.beta * factor
     if loss.total or (beta < loss.lower).any() or (beta > loss.upper).any():
         return fit
-    bias, scores, forms = fit.bias * factor, fit.scores * factor, fit.forms * factor**2
+    bias, scores, quadratic_forms = (
+        fit.bias * factor,
+        fit.scores * factor,
+        fit.quadratic_forms * factor**2,
+    )
     bias_term = (loss.gain(fit.beta) - fit.gain) * factor**2  # zero, unless the bias is regularised
-    primal = float(fit.theta @ forms) / 2 + bias_term + loss.cost(scores, bias)
-    return Fit(fit.theta, beta, bias, scores, forms, loss.gain(beta) - bias_term, primal)
+    primal = float(fit.theta @ quadratic_forms) / 2 + bias_term + loss.cost(scores, bias)
+    return Fit(fit.theta, beta, bias, scores, quadratic_forms, loss.gain(beta) - bias_term, primal)

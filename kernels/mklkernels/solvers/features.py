@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from mklkernels.arrays import Bools, Counts, Floats, Ints
 from mklkernels.compiled import compiled_sums
 from mklkernels.parallel import stop_if_abandoned
-from mklkernels.solvers.machine import WORK_PER_CALL
+from mklkernels.solvers.inner import WORK_PER_CALL
 from mklkernels.workers import Shard
 
 
@@ -132,9 +132,9 @@ class Features:
 
     def weight_vector(self, theta: Floats, beta: Floats) -> Floats:
         """Return the w for which `times(w)` gives a solution's scores, less its bias."""
-        images = np.zeros(len(self.owners))
-        self.add_rows(beta, images)
-        return self.column_weights(theta) * images
+        products = np.zeros(len(self.owners))
+        self.add_rows(beta, products)
+        return self.column_weights(theta) * products
 
     def combined(self, theta: Floats) -> Floats:
         """Return Σ θ_m K_m itself, for few samples."""

@@ -14,14 +14,14 @@ from mklkernels.solvers.alternating import Alternating
 from mklkernels.solvers.checks import indefinite
 from mklkernels.solvers.descent import Algorithm, Outcome, descend, relative_gap, usable_kernels
 from mklkernels.solvers.features import Features
+from mklkernels.solvers.inner import InnerSolver
 from mklkernels.solvers.level import Level
-from mklkernels.solvers.linear import LinearMachine
-from mklkernels.solvers.machine import Machine
+from mklkernels.solvers.linear import LinearSolver
 from mklkernels.solvers.newton import Newton
-from mklkernels.solvers.on_demand import KernelRows, OnDemandMachine
+from mklkernels.solvers.on_demand import KernelRows, OnDemandSolver
 from mklkernels.solvers.reference import solve_primal
-from mklkernels.solvers.rows import RowMachine
-from mklkernels.solvers.sharded import ShardedMachine
+from mklkernels.solvers.rows import RowSolver
+from mklkernels.solvers.sharded import ShardedSolver
 from mklkernels.workers import ShardLost
 
 Kernels = Floats | KernelRows | Features
@@ -39,7 +39,7 @@ _LOST_SHARDS = 50  # for one problem; a node takes all of its shards with it
 
 @dataclass(frozen=True)
 class Solution:
-    """A trained machine. For targets of several tags, every field has a leading tag axis."""
+    """A trained model. For targets of several tags, every field has a leading tag axis."""
 
     weights: Floats
     """θ, shape (n_kernels,), of norm 1."""
@@ -66,21 +66,23 @@ def solve_in_turn(
     """Yield a solution for each problem. `Ks` must have been checked; `names` are for errors."""
     if solver not in SOLVERS:
         raise ValueError(f"There is no solver {solver!r}. Choose from {', '.join(SOLVERS)}.")
-    machine: Machine | None = None
+    inner: InnerSolver | None = None
     theta: Floats = np.ones(Ks.shape[0])
     for loss, norm in problems:
         for tries_left in range(_LOST_SHARDS, -1, -1):
             try:
-                machine = machine or _make_machine(Ks)
-                outcome = _solve(Ks, machine, loss, norm, theta, tol, solver, max_iter)
+                inner = inner or _make_inner_solver(Ks)
+                outcome = _solve(Ks, inner, loss, norm, theta, tol, solver, max_iter)
                 break
             except ShardLost:
                 if not tries_left:
                     raise
-                machine = None
-        assert machine is not None
+                inner = None
+        assert inner is not None
         fit = outcome.fit
-        for m in np.flatnonzero(fit.forms < -1e-4 * machine.sizes * (fit.beta @ fit.beta)).tolist():
+        for m in np.flatnonzero(
+            fit.quadratic_forms < -1e-4 * inner.sizes * (fit.beta @ fit.beta)
+        ).tolist():
             raise indefinite(repr(names[m]) if names else m)
         if not outcome.gap <= tol:
             _warn_short(outcome.gap, tol)
@@ -91,7 +93,7 @@ def solve_in_turn(
 
 
 def _solve(
-    Ks: Kernels, machine: Machine, loss: Loss, norm: Norm, theta: Floats, tol: float, solver: str,
+    Ks: Kernels, inner: InnerSolver, loss: Loss, norm: Norm, theta: Floats, tol: float, solver: str,
     max_iter: int,
 ) -> Outcome:  # fmt: skip
     if solver == "cvxpy":
@@ -99,17 +101,17 @@ def _solve(
         return Outcome(fit, relative_gap(fit, norm), 1)
     if loss.total and isinstance(Ks, Features):
         raise ValueError("The linear solver cannot learn one class. Use 'alternating'.")
-    algorithm = ALGORITHMS[_choose(solver, machine, loss, norm)](machine, norm)
-    start = _warm_weights(machine, theta, norm)
-    size, last = float(start @ machine.sizes), float(theta @ machine.sizes)
-    machine.start(loss, last / size if size and not loss.total else 1.0)
-    return descend(machine, norm, algorithm, start, tol, max_iter)
+    algorithm = ALGORITHMS[_choose(solver, inner, loss, norm)](inner, norm)
+    start = _warm_weights(inner, theta, norm)
+    size, last = float(start @ inner.sizes), float(theta @ inner.sizes)
+    inner.start(loss, last / size if size and not loss.total else 1.0)
+    return descend(inner, norm, algorithm, start, tol, max_iter)
 
 
-def _make_machine(Ks: Kernels) -> Machine:
+def _make_inner_solver(Ks: Kernels) -> InnerSolver:
     if isinstance(Ks, Features):
-        return ShardedMachine(Ks) if Ks.shards else LinearMachine(Ks)
-    return OnDemandMachine(Ks) if isinstance(Ks, KernelRows) else RowMachine(Ks)
+        return ShardedSolver(Ks) if Ks.shards else LinearSolver(Ks)
+    return OnDemandSolver(Ks) if isinstance(Ks, KernelRows) else RowSolver(Ks)
 
 
 def _whole(Ks: Kernels) -> Floats:
@@ -118,8 +120,8 @@ def _whole(Ks: Kernels) -> Floats:
     return Ks.rows(np.arange(Ks.shape[1])) if isinstance(Ks, KernelRows) else Ks
 
 
-def _choose(solver: str, machine: Machine, loss: Loss, norm: Norm) -> str:
-    suited = isinstance(machine, RowMachine) and isinstance(loss, Hinge) and isinstance(norm, Lp)
+def _choose(solver: str, inner: InnerSolver, loss: Loss, norm: Norm) -> str:
+    suited = isinstance(inner, RowSolver) and isinstance(loss, Hinge) and isinstance(norm, Lp)
     if solver == "auto":  # see benchmarks/algorithms.py
         return "newton" if suited and cast(Lp, norm).p < 1.06 else "alternating"
     if solver != "alternating" and not suited:
@@ -130,12 +132,12 @@ def _choose(solver: str, machine: Machine, loss: Loss, norm: Norm) -> str:
     return solver
 
 
-def _warm_weights(machine: Machine, theta: Floats, norm: Norm) -> Floats:
+def _warm_weights(inner: InnerSolver, theta: Floats, norm: Norm) -> Floats:
     """Return a θ to start from: equal weights at first, later those that suit the present β."""
-    sq_norms = theta**2 * np.maximum(machine.forms(), 0)
+    sq_norms = theta**2 * np.maximum(inner.quadratic_forms(), 0)
     theta = norm.best_weights(sq_norms if sq_norms.any() else np.ones(len(theta)))
     theta = to_unit_norm(theta, norm, floor=1e-3)  # a weight near zero is slow to grow
-    return to_unit_norm(theta * usable_kernels(machine, norm), norm)
+    return to_unit_norm(theta * usable_kernels(inner, norm), norm)
 
 
 def _warn_short(gap: float, tol: float) -> None:

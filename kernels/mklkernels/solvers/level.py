@@ -14,7 +14,7 @@ import numpy as np
 
 from mklkernels.arrays import Floats
 from mklkernels.norms import Lp, to_unit_norm
-from mklkernels.solvers.machine import Fit, Machine
+from mklkernels.solvers.inner import Fit, InnerSolver
 
 _LEVEL = 0.5  # of the way from the best value down to the bound
 _MOST_PLANES = 60
@@ -24,13 +24,16 @@ _Objective = Callable[[Floats], tuple[float, Floats]]
 
 
 class Level:
-    def __init__(self, machine: Machine, norm: Lp) -> None:
+    def __init__(self, inner: InnerSolver, norm: Lp) -> None:
         self._norm = norm
         self._fits: list[Fit] = []
 
     def propose(self, fit: Fit) -> Floats:
         fits = [*self._fits, fit]
-        gains, slopes = np.array([f.gain for f in fits]), np.array([f.forms for f in fits]) / 2
+        gains, slopes = (
+            np.array([f.gain for f in fits]),
+            np.array([f.quadratic_forms for f in fits]) / 2,
+        )
         # A rough β understates J, so each θ tried is valued by the best of all planes.
         heights = gains[:, None] - slopes @ np.array([f.theta for f in fits]).T
         centre = fits[int(heights.max(axis=0).argmin())]

@@ -1,6 +1,6 @@
-"""The linear-time machine: dual coordinate descent (Hsieh et al., ICML 2008) on explicit features.
+"""The linear-time solver: dual coordinate descent (Hsieh et al., ICML 2008) on explicit features.
 
-Its images are Φᵀβ. One β moves at a time, so Σβ cannot be held at zero. As in LIBLINEAR the bias is
+`K_beta` holds Φᵀβ. One β moves at a time, so Σβ cannot be held at zero. As in LIBLINEAR the bias is
 regularised instead: the primal gains ½b², the dual loses ½(Σβ)², and the gap is that problem's.
 """
 
@@ -10,15 +10,15 @@ from mklkernels.arrays import Floats, Ints
 from mklkernels.compiled import compiled_sums
 from mklkernels.parallel import stop_if_abandoned
 from mklkernels.solvers.features import Features
+from mklkernels.solvers.inner import WORK_PER_CALL, Fit, InnerSolver
 from mklkernels.solvers.interior import solve_box_qp
-from mklkernels.solvers.machine import WORK_PER_CALL, Fit, Machine
-from mklkernels.solvers.smo import pulls
+from mklkernels.solvers.smo import kkt_violations
 
 _PASSES = 30
 _LARGEST_BLOCK = 400
 
 
-class LinearMachine(Machine):
+class LinearSolver(InnerSolver):
     def __init__(self, features: Features) -> None:
         self._features = features
         n = features.shape[1]
@@ -27,17 +27,19 @@ class LinearMachine(Machine):
         self._rng = np.random.default_rng(0)
 
     def move(self, beta: Floats) -> None:
-        self._features.add_rows(beta - self.beta, self.images)
+        self._features.add_rows(beta - self.beta, self.K_beta)
         self.beta = beta
 
     def improve(self, theta: Floats, tol: float) -> None:
         features, beta, epsilon = self._features, self.beta.copy(), self.loss.epsilon
         model = self.loss.around(beta, self._scores)
         # The last scores are for another θ, but near enough to say which samples can matter.
-        pull = pulls(model.slope - self._scores, beta, model.lower, model.upper, epsilon)
-        active = np.flatnonzero(pull > -0.3 * self.loss.spread)
+        violations = kkt_violations(
+            model.slope - self._scores, beta, model.lower, model.upper, epsilon
+        )
+        active = np.flatnonzero(violations > -0.3 * self.loss.spread)
         weights = features.column_weights(theta)
-        w, bias = (weights * self.images).astype(np.float32), np.array([beta.sum()])
+        w, bias = (weights * self.K_beta).astype(np.float32), np.array([beta.sum()])
         slopes, diagonal = model.slope.copy(), np.zeros(len(beta))
         scratch, stride = (
             np.zeros(len(w), np.float32),
@@ -46,18 +48,18 @@ class LinearMachine(Machine):
         weights = weights.astype(np.float32)
         for _ in range(_PASSES):
             self._rng.shuffle(active)
-            pull = np.empty(len(active))
+            violations = np.empty(len(active))
             for first in range(0, len(active), stride):
                 stop_if_abandoned()
                 _sweep(
                     features.dense, features.counted, weights, w, bias, scratch, diagonal, slopes,
                     model.curvature, beta, model.lower, model.upper, epsilon,
-                    active[first : first + stride], pull[first : first + stride],
+                    active[first : first + stride], violations[first : first + stride],
                 )  # fmt: skip
-            widest = pull.max(initial=0)
+            widest = violations.max(initial=0)
             if widest <= tol:
                 break
-            active = active[pull > -widest / 2]  # those held firmly at a bound sit out
+            active = active[violations > -widest / 2]  # those held firmly at a bound sit out
         self.move(beta)
         if widest > 3 * tol and len(active) <= _LARGEST_BLOCK:
             self._solve_directly(theta, active)
@@ -65,7 +67,7 @@ class LinearMachine(Machine):
     def _solve_directly(self, theta: Floats, chosen: Ints) -> None:
         """Coordinate steps crawl with a large C. One more variable, -Σβ, stands for the bias."""
         some, beta = self._features.take(chosen), self.beta.copy()
-        self._scores[chosen] = some.times(some.column_weights(theta) * self.images) + beta.sum()
+        self._scores[chosen] = some.times(some.column_weights(theta) * self.K_beta) + beta.sum()
         model = self.loss.around(beta, self._scores)
         H = np.pad(some.combined(theta), (0, 1)) + np.diag(np.append(model.curvature[chosen], 1))
         extended = [
@@ -79,26 +81,26 @@ class LinearMachine(Machine):
         beta[chosen] = solve_box_qp(H, g, start, lower, upper, self.loss.epsilon)[:-1]
         self.move(beta)
 
-    def forms(self) -> Floats:
-        return self._features.sum_by_kernel(self.images**2)
+    def quadratic_forms(self) -> Floats:
+        return self._features.sum_by_kernel(self.K_beta**2)
 
     def assess(self, theta: Floats) -> Fit:
-        bias, forms = float(self.beta.sum()), self.forms()
+        bias, quadratic_forms = float(self.beta.sum()), self.quadratic_forms()
         self._scores = (
-            self._features.times(self._features.column_weights(theta) * self.images) + bias
+            self._features.times(self._features.column_weights(theta) * self.K_beta) + bias
         )
-        primal = (float(theta @ forms) + bias**2) / 2 + self.loss.cost(self._scores, bias)
+        primal = (float(theta @ quadratic_forms) + bias**2) / 2 + self.loss.cost(self._scores, bias)
         gain = self.loss.gain(self.beta) - bias**2 / 2
-        return Fit(theta, self.beta, bias, self._scores.copy(), forms, gain, primal)
+        return Fit(theta, self.beta, bias, self._scores.copy(), quadratic_forms, gain, primal)
 
 
 @compiled_sums
 def _sweep(
     dense: Floats, counted: Ints, weights: Floats, w: Floats, bias: Floats, scratch: Floats,
     diagonal: Floats, slopes: Floats, curvature: Floats, beta: Floats, lower: Floats, upper: Floats,
-    epsilon: float, order: Ints, pull: Floats,
+    epsilon: float, order: Ints, violations: Floats,
 ) -> None:  # fmt: skip
-    """Maximise over each β of `order` in turn, and note in `pull` how much it wanted to move."""
+    """Maximise over each β of `order` in turn, and note its KKT violation in `violations`."""
     width = dense.shape[1]
     table, table_weights = w[width:], weights[width:]
     for r in range(len(order)):
@@ -111,8 +113,8 @@ def _sweep(
         g = slopes[i] - output - bias[0]
         rise = g - (epsilon if beta[i] >= 0 else -epsilon) if beta[i] < upper[i] else -np.inf
         fall = -g - (epsilon if beta[i] <= 0 else -epsilon) if beta[i] > lower[i] else -np.inf
-        pull[r] = max(rise, fall)
-        if pull[r] <= 0:
+        violations[r] = max(rise, fall)
+        if violations[r] <= 0:
             continue
         if diagonal[i] == 0:  # needed only for the few samples that ever move
             length = np.float32(1)

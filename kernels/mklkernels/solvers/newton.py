@@ -10,16 +10,16 @@ import numpy as np
 
 from mklkernels.arrays import Floats, Ints
 from mklkernels.norms import Lp, to_unit_norm
-from mklkernels.solvers.machine import Fit
-from mklkernels.solvers.rows import RowMachine
+from mklkernels.solvers.inner import Fit
+from mklkernels.solvers.rows import RowSolver
 from mklkernels.solvers.smo import smo
 
 _MOST_FREE = 2500  # beyond this the Hessian comes from a sample of them
 
 
 class Newton:
-    def __init__(self, machine: RowMachine, norm: Lp) -> None:
-        self._machine, self._norm = machine, norm
+    def __init__(self, inner: RowSolver, norm: Lp) -> None:
+        self._inner, self._norm = inner, norm
         self._damping = 0.3
         self._base: tuple[Fit, Floats] | None = None
 
@@ -30,27 +30,31 @@ class Newton:
             self._damping = max(self._damping / 3, 1e-6)
             self._base = fit, self._hessian(fit)
         fit, hessian = self._base
-        p, theta, forms = self._norm.p, fit.theta, np.maximum(fit.forms, 0)
+        p, theta, quadratic_forms = self._norm.p, fit.theta, np.maximum(fit.quadratic_forms, 0)
         # The closed-form update is the step for this curvature, which is never too small.
-        cautious = (forms + 1e-9 * forms.max()) / (theta + 0.3 * theta.mean())
+        cautious = (quadratic_forms + 1e-9 * quadratic_forms.max()) / (theta + 0.3 * theta.mean())
         normal, lowest = np.ones(len(theta)), np.zeros(len(theta))
         curvature = self._damping * cautious
         if p > 1:
             theta = np.maximum(theta, 1e-9 * theta.max())
             normal, lowest = np.maximum(theta ** (p - 1), 1e-9), theta / 30
-            curvature += (p - 1) * np.maximum(forms, theta @ forms * normal) / 2 / theta
+            curvature += (
+                (p - 1) * np.maximum(quadratic_forms, theta @ quadratic_forms * normal) / 2 / theta
+            )
         # In the variables normal × θ, the tangent is a fixed sum, which is what SMO solves for.
         H = (hessian + np.diag(curvature)) / np.outer(normal, normal)
-        shares = _solve_with_fixed_sum(H, forms / 2 / normal, theta * normal, lowest * normal)
+        shares = _solve_with_fixed_sum(
+            H, quadratic_forms / 2 / normal, theta * normal, lowest * normal
+        )
         return to_unit_norm(shares / normal, self._norm)
 
     def _hessian(self, fit: Fit) -> Floats:
         from scipy.linalg import LinAlgError, cholesky, solve_triangular
 
-        machine = self._machine
-        inside = (fit.beta > machine.loss.lower) & (fit.beta < machine.loss.upper)
+        inner = self._inner
+        inside = (fit.beta > inner.loss.lower) & (fit.beta < inner.loss.upper)
         free: Ints = np.flatnonzero(inside)
-        free, K = machine.recent_block(free[:: 1 + len(free) // _MOST_FREE])
+        free, K = inner.recent_block(free[:: 1 + len(free) // _MOST_FREE])
         if len(free) < 2:
             return np.zeros((len(fit.theta), len(fit.theta)))
         ridge = 1e-6 * K.diagonal().mean() + 1e-30
@@ -61,7 +65,7 @@ class Newton:
                 break
             except LinAlgError:
                 ridge *= 10
-        sides = np.column_stack([machine.images[:, free].T, np.ones(len(free))])
+        sides = np.column_stack([inner.K_beta[:, free].T, np.ones(len(free))])
         solved = solve_triangular(factor, sides, lower=True, check_finite=False)
         G, ones = solved[:, :-1], solved[:, -1]
         G = G - np.outer(ones, ones @ G / (ones @ ones))

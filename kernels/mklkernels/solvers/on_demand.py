@@ -7,8 +7,8 @@ import numpy as np
 
 from mklkernels.arrays import Floats, Ints
 from mklkernels.parallel import stop_if_abandoned
-from mklkernels.solvers.rows import RowMachine
-from mklkernels.solvers.smo import pulls
+from mklkernels.solvers.rows import RowSolver
+from mklkernels.solvers.smo import kkt_violations
 
 _BATCH = 128  # rows computed at a time: enough for matrix products to run at full speed
 
@@ -30,7 +30,7 @@ class KernelRows:
         return n_kernels, n, n
 
 
-class OnDemandMachine(RowMachine):
+class OnDemandSolver(RowSolver):
     """Solves among the rows at hand, then swaps the idlest for those that most want to move."""
 
     def __init__(self, kernels: KernelRows) -> None:
@@ -61,11 +61,14 @@ class OnDemandMachine(RowMachine):
         epsilon, fresh = self.loss.epsilon, min(4 * self._batch, self.Ks.shape[1] // 2)
         for _ in range(2 + 4 * len(self.beta) // fresh):
             model, g = self._expand(theta)
-            pull = pulls(g, self.beta, model.lower, model.upper, epsilon)
-            wanted = np.flatnonzero((pull > tol / 2) & (self.places < 0))
+            violations = kkt_violations(g, self.beta, model.lower, model.upper, epsilon)
+            wanted = np.flatnonzero((violations > tol / 2) & (self.places < 0))
             # Steps come in pairs, so take as many that want to rise as want to fall.
             sides = (wanted[g[wanted] > 0], wanted[g[wanted] <= 0])
-            self._load(np.concatenate([s[np.argsort(-pull[s])[: fresh // 2]] for s in sides]), pull)
+            self._load(
+                np.concatenate([s[np.argsort(-violations[s])[: fresh // 2]] for s in sides]),
+                violations,
+            )
             here = self.places >= 0
             lower, upper = (np.where(here, end, self.beta) for end in (model.lower, model.upper))
             self._step(theta, tol, model._replace(lower=lower, upper=upper), g)

@@ -12,7 +12,7 @@ import numpy as np
 from mklkernels.arrays import Floats
 from mklkernels.losses import Loss
 from mklkernels.norms import Norm
-from mklkernels.solvers.machine import Fit
+from mklkernels.solvers.inner import Fit
 
 
 def solve_primal(Ks: Floats, loss: Loss, norm: Norm, regularise_bias: bool = False) -> Fit:
@@ -49,7 +49,7 @@ def solve_primal(Ks: Floats, loss: Loss, norm: Norm, regularise_bias: bool = Fal
         beta=beta,
         bias=float(bias.value),
         scores=np.asarray(scores.value),
-        forms=Ks @ beta @ beta,
+        quadratic_forms=Ks @ beta @ beta,
         gain=loss.gain(beta) - regularise_bias * beta.sum() ** 2 / 2,
         primal=float(problem.solution.opt_val),
     )

@@ -1,4 +1,4 @@
-"""The machine for kernels that are read by rows. Its images are K_m β, shape (n_kernels, n)."""
+"""The inner solver for kernels that are read by rows. `K_beta` has shape (n_kernels, n)."""
 
 import numpy as np
 
@@ -6,14 +6,14 @@ from mklkernels.arrays import Floats, Ints
 from mklkernels.compiled import compiled_sums
 from mklkernels.losses import Loss, Quadratic
 from mklkernels.parallel import stop_if_abandoned
+from mklkernels.solvers.inner import WORK_PER_CALL, Fit, InnerSolver
 from mklkernels.solvers.interior import solve_box_qp
-from mklkernels.solvers.machine import WORK_PER_CALL, Fit, Machine
-from mklkernels.solvers.smo import find_bias, pulls, smo
+from mklkernels.solvers.smo import find_bias, kkt_violations, smo
 
 _LARGEST_BLOCK = 1500
 
 
-class RowMachine(Machine):
+class RowSolver(InnerSolver):
     """Row i of kernel m is `Ks[m, places[i]]`. `Ks` is never copied."""
 
     def __init__(self, Ks: Floats, diagonals: Floats | None = None) -> None:
@@ -42,18 +42,23 @@ class RowMachine(Machine):
         self._step(theta, tol, *self._expand(theta))
         if (self._combined_theta != theta).any():
             model, g = self._expand(theta)
-            if pulls(g, self.beta, model.lower, model.upper, self.loss.epsilon).max() > 6 * tol:
+            if (
+                kkt_violations(g, self.beta, model.lower, model.upper, self.loss.epsilon).max()
+                > 6 * tol
+            ):
                 self._combine_for(theta)  # the old rows steered too roughly
                 self._step(theta, tol, model, g)
 
-    def forms(self) -> Floats:
-        return self.images @ self.beta
+    def quadratic_forms(self) -> Floats:
+        return self.K_beta @ self.beta
 
     def assess(self, theta: Floats) -> Fit:
         self._expand(theta)
-        scores, forms = theta @ self.images + self._bias, self.forms()
-        primal = float(theta @ forms) / 2 + self.loss.cost(scores, self._bias)
-        return Fit(theta, self.beta, self._bias, scores, forms, self.loss.gain(self.beta), primal)
+        scores, quadratic_forms = theta @ self.K_beta + self._bias, self.quadratic_forms()
+        primal = float(theta @ quadratic_forms) / 2 + self.loss.cost(scores, self._bias)
+        return Fit(
+            theta, self.beta, self._bias, scores, quadratic_forms, self.loss.gain(self.beta), primal
+        )
 
     def recent_block(self, samples: Ints) -> tuple[Ints, Floats]:
         """Return those samples whose rows are combined, and that combination among them."""
@@ -64,7 +69,7 @@ class RowMachine(Machine):
 
     def _expand(self, theta: Floats) -> tuple[Quadratic, Floats]:
         """Update the bias. Return the loss's model at the present β, and the dual's gradient."""
-        loss, outputs = self.loss, theta @ self.images
+        loss, outputs = self.loss, theta @ self.K_beta
         model = loss.around(self.beta, outputs + self._bias)
         gradient = model.slope - outputs
         self._bias = find_bias(
@@ -97,8 +102,8 @@ class RowMachine(Machine):
         """Solve exactly for the β that are free or nearest to leaving their bounds."""
         (model, g), epsilon = self._expand(theta), self.loss.epsilon
         beta, lower, upper = self.beta.copy(), model.lower, model.upper
-        pull = pulls(g, beta, lower, upper, epsilon)[movable]
-        chosen = np.sort(movable[np.argsort(-pull)[:_LARGEST_BLOCK]])
+        violations = kkt_violations(g, beta, lower, upper, epsilon)[movable]
+        chosen = np.sort(movable[np.argsort(-violations)[:_LARGEST_BLOCK]])
         H = np.diag(model.curvature[chosen])
         for m in np.flatnonzero(theta):
             _add_block(self.Ks[m], theta[m], self.places[chosen], chosen, H)
@@ -125,19 +130,19 @@ class RowMachine(Machine):
         self._slots[:-1], self._slots[-1] = -1, 0
 
     def _add(self, samples: Ints, change: Floats) -> None:
-        stride = 2 * WORK_PER_CALL // self.images.size + 4
+        stride = 2 * WORK_PER_CALL // self.K_beta.size + 4
         for first in range(0, len(samples), stride):
             stop_if_abandoned()
             some = samples[first : first + stride]
-            _add_rows(self.Ks, self.places[some], change[some], self.images)
+            _add_rows(self.Ks, self.places[some], change[some], self.K_beta)
 
 
 @compiled_sums
-def _add_rows(Ks: Floats, rows: Ints, factors: Floats, images: Floats) -> None:
-    """Add Σ_r factors[r] Ks[m, rows[r]] to images[m]."""
+def _add_rows(Ks: Floats, rows: Ints, factors: Floats, K_beta: Floats) -> None:
+    """Add Σ_r factors[r] Ks[m, rows[r]] to K_beta[m]."""
     whole = len(rows) // 4 * 4
     for m in range(len(Ks)):
-        K, out = Ks[m], images[m]
+        K, out = Ks[m], K_beta[m]
         for r in range(0, whole, 4):
             a, b, c, d = K[rows[r]], K[rows[r + 1]], K[rows[r + 2]], K[rows[r + 3]]
             f0, f1, f2, f3 = factors[r], factors[r + 1], factors[r + 2], factors[r + 3]

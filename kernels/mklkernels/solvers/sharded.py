@@ -1,4 +1,4 @@
-"""The linear-time machine for rows that stay on several workers. Its problem is `linear.py`'s.
+"""The linear-time solver for rows that stay on several workers. Its problem is `linear.py`'s.
 
 Coordinate steps, one shard after another, crawl: each shard undoes what the others did along the
 directions that all rows share. So all rows answer one model w at once. With the gain's quadratic
@@ -18,25 +18,25 @@ from mklkernels.compiled import compiled_sums
 from mklkernels.losses import Loss
 from mklkernels.parallel import stop_if_abandoned
 from mklkernels.solvers.features import Features
-from mklkernels.solvers.machine import Fit, Machine
+from mklkernels.solvers.inner import Fit, InnerSolver
 
 _NEWTON_STEPS, _GRADIENT_STEPS = 40, 100
 _FORCING = 0.1
 _LENGTHS = np.array([0, *np.geomspace(4.0**-6, 1, 7)])
 
 
-class ShardedMachine(Machine):
-    """Holds no β: its `images` are the sums Φᵀβ over all shards."""
+class ShardedSolver(InnerSolver):
+    """Holds no β: its `K_beta` is the sum of Φᵀβ over all shards."""
 
     def __init__(self, features: Features) -> None:
         super().__init__(0, np.zeros(len(features.owners) + 1), features.sizes, features.constant)
-        self._features, self._w = features, np.zeros(len(self.images))
+        self._features, self._w = features, np.zeros(len(self.K_beta))
         self._parts = [shard.open(Rows) for shard in features.shards]
 
     def start(self, loss: Loss, factor: float = 1.0) -> None:
         self.loss, pairs = loss, zip(self._parts, self._features.shards, strict=True)
         answers = [part("start", loss.take(shard.rows), factor) for part, shard in pairs]
-        self.images = np.sum([answer() for answer in answers], axis=0)
+        self.K_beta = np.sum([answer() for answer in answers], axis=0)
 
     def improve(self, theta: Floats, tol: float) -> None:
         roots = np.sqrt(self._weights(theta))
@@ -50,8 +50,8 @@ class ShardedMachine(Machine):
         self._ask("score", roots * u)
         answers = self._ask("centre", softness)
         for _ in range(_NEWTON_STEPS):
-            self.images, stiffness, held = self._joined(answers)
-            g = u - roots * self.images
+            self.K_beta, stiffness, held = self._joined(answers)
+            g = u - roots * self.K_beta
             # The model that β implies differs from w by g. This is about what that does to a score.
             error = np.sqrt(g @ hessian(g) / stiffness if stiffness else g @ g * squares.sum())
             if max(error, held) <= tol / 2:
@@ -63,16 +63,16 @@ class ShardedMachine(Machine):
             slopes = u @ d + _LENGTHS * (d @ d) - sum(self._ask("aim", roots * d))
             length = float(np.interp(0, np.maximum.accumulate(slopes), _LENGTHS))
             u, answers = u + length * d, self._ask("advance", length)
-        self.images, self._w = self._joined(answers)[0], roots * u
+        self.K_beta, self._w = self._joined(answers)[0], roots * u
 
-    def forms(self) -> Floats:
-        return self._features.sum_by_kernel(self.images[:-1] ** 2)
+    def quadratic_forms(self) -> Floats:
+        return self._features.sum_by_kernel(self.K_beta[:-1] ** 2)
 
     def assess(self, theta: Floats) -> Fit:
-        bias, forms = float(self.images[-1]), self.forms()
-        cost, gain = np.sum(self._ask("assess", self._weights(theta) * self.images), axis=0)
-        primal = (float(theta @ forms) + bias**2) / 2 + cost
-        return Fit(theta, self.beta, bias, np.zeros(0), forms, gain - bias**2 / 2, primal)
+        bias, quadratic_forms = float(self.K_beta[-1]), self.quadratic_forms()
+        cost, gain = np.sum(self._ask("assess", self._weights(theta) * self.K_beta), axis=0)
+        primal = (float(theta @ quadratic_forms) + bias**2) / 2 + cost
+        return Fit(theta, self.beta, bias, np.zeros(0), quadratic_forms, gain - bias**2 / 2, primal)
 
     def gather(self) -> tuple[Floats, Floats]:
         """Return β and the scores of all rows, as they were last assessed."""
@@ -90,8 +90,8 @@ class ShardedMachine(Machine):
 
     @staticmethod
     def _joined(answers: list[Any]) -> tuple[Floats, float, float]:
-        images, stiffness, held = zip(*answers, strict=True)
-        return np.sum(images, axis=0), sum(stiffness), max(held)
+        K_beta, stiffness, held = zip(*answers, strict=True)
+        return np.sum(K_beta, axis=0), sum(stiffness), max(held)
 
 
 def _conjugate_gradients(times: Any, b: Floats, diagonal: Floats) -> Floats:

@@ -48,13 +48,15 @@ def find_bias(
 
 
 @compiled
-def pulls(gradient: Floats, beta: Floats, lower: Floats, upper: Floats, epsilon: float) -> Floats:
+def kkt_violations(
+    gradient: Floats, beta: Floats, lower: Floats, upper: Floats, epsilon: float
+) -> Floats:
     """Return how strongly each β wants to move. It is negative for one that is held at a bound."""
-    pull = np.empty(len(beta))
+    violations = np.empty(len(beta))
     for k in range(len(beta)):
         up, down = _offsets(beta[k], lower[k], upper[k], epsilon)
-        pull[k] = max(gradient[k] + up, -gradient[k] - down)
-    return pull
+        violations[k] = max(gradient[k] + up, -gradient[k] - down)
+    return violations
 
 
 @compiled_sums

@@ -5,21 +5,21 @@ from typing import Any
 
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.dataset import UNKNOWN, YES
-from mklvision.labels.options import Reading
-from mklvision.labels.parsed import BY_MODEL, Findings
+from mklvision.labels.options import ReadOptions
+from mklvision.labels.parsed import BY_MODEL, ParsedLabels
 
 
-def read_coco(content: Any, path: Path, options: Reading) -> Findings | None:
+def read_coco(content: Any, path: Path, options: ReadOptions) -> ParsedLabels | None:
     if not isinstance(content, dict) or not {"images", "categories"} <= content.keys():
         return None
-    findings = Findings(path, "COCO", complete=True)
+    parsed = ParsedLabels(path, "COCO", complete=True)
     categories = {_id(c["id"]): _name(c, path) for c in content["categories"]}
     entries = {}
     for image in content["images"]:
         name = image.get("file_name") or image["coco_url"]
-        entry = entries[_id(image["id"])] = findings.entry(name.strip(), f"image {image['id']}")
+        entry = entries[_id(image["id"])] = parsed.entry(name.strip(), f"image {image['id']}")
         for category in image.get("unknown_category_ids") or ():
-            entry.say(categories[_id(category)], UNKNOWN)
+            entry.set_label(categories[_id(category)], UNKNOWN)
     used = set()
     for number, annotation in enumerate(content["annotations"], 1):
         for part in annotation.get("segments_info") or [annotation]:
@@ -27,15 +27,15 @@ def read_coco(content: Any, path: Path, options: Reading) -> Findings | None:
             if image in entries and category in categories:
                 # Tools that export a person's work with a score give it 1.
                 guessed = float(part.get("score") or 1) < 1 or part.get("by") == "model"
-                entries[image].say(categories[category], BY_MODEL if guessed else YES)
+                entries[image].set_label(categories[category], BY_MODEL if guessed else YES)
                 used.add(categories[category])
             else:
                 lacking = f"category {category}" if image in entries else f"image {image}"
-                findings.notices.append(f"{path}, annotation {number}: there is no {lacking}.")
+                parsed.notices.append(f"{path}, annotation {number}: there is no {lacking}.")
     # Roboflow adds a category that only heads the others.
     headings = {category.get("supercategory") for category in content["categories"]} - used
-    findings.declared = [name for name in categories.values() if name not in headings]
-    return findings
+    parsed.declared = [name for name in categories.values() if name not in headings]
+    return parsed
 
 
 def _name(category: Any, path: Path) -> str:

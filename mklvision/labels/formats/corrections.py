@@ -12,14 +12,14 @@ from mklvision.labels.formats.own_rows import FIGURE, Row, picture_rows, tag_row
 from mklvision.labels.formats.tables.headers import plain
 from mklvision.labels.formats.tables.table import Table
 from mklvision.labels.hierarchy import match_tags
-from mklvision.labels.options import Reading
-from mklvision.labels.parsed import BY_MODEL, Findings
+from mklvision.labels.options import ReadOptions
+from mklvision.labels.parsed import BY_MODEL, ParsedLabels
 from mklvision.labels.runs import BY_PICTURE, BY_TAG, Run, find_run, was_written_to
 
 _FEW = 20  # removed rows that are never taken for a cut-down file
 
 
-def read_corrections(table: Table, options: Reading) -> Findings | None:
+def read_corrections(table: Table, options: ReadOptions) -> ParsedLabels | None:
     headings = set(map(plain, table.header))
     # With its telling columns deleted, a file is known as ours only by its place.
     cut_down = headings <= {"path", "tag", "tags", "status", "review"} and was_written_to(
@@ -34,38 +34,38 @@ def read_corrections(table: Table, options: Reading) -> Findings | None:
     run = find_run(table.path, form, {(row.path, row.tag): row.probability for row in rows})
     if run is None and form == BY_TAG and not table.headed(FIGURE):
         return None  # somebody's own table of yes and no
-    findings = Findings(table.path, "mklvision's output", complete=False, corrections=True)
-    findings.notices = [f"{table.path}, row {n}: no picture is named." for n in table.nameless]
+    parsed = ParsedLabels(table.path, "mklvision's output", complete=False, corrections=True)
+    parsed.notices = [f"{table.path}, row {n}: no picture is named." for n in table.nameless]
     if unread := unread_columns(table):
-        findings.notices.append(f"{table.path}: the columns {table.names(unread)} were not read.")
+        parsed.notices.append(f"{table.path}: the columns {table.names(unread)} were not read.")
     if run is not None:
         known = match_tags({row.tag for row in rows}, {tag for _, tag in run.rows})
         rows = [row._replace(tag=known.get(row.tag, row.tag)) for row in rows]
     elif any(row.probability is not None or form == BY_PICTURE for row in rows):
-        findings.notices.append(
+        parsed.notices.append(
             f"This machine has no record of writing {table.path}, so deleted rows and a review "
             'changed to yes cannot be seen. Write "confirmed" or "rejected", or use --checked.'
         )
     if options.get("checked") and not table.headed("decision|review"):
         rows = [row._replace(decision="confirmed") for row in rows]
     for row in rows:
-        entry = findings.entry(row.path, f"row {row.number}")
+        entry = parsed.entry(row.path, f"row {row.number}")
         if (label := _label(row, run, options.get("checked", False))) != UNKNOWN:
-            entry.say(row.tag, label)
+            entry.set_label(row.tag, label)
     if run is not None:
         for path, tag in _removed(table, rows, run, form, options):
-            findings.entry(path, "a deleted row").say(tag, NO)
+            parsed.entry(path, "a deleted row").set_label(tag, NO)
         # Corrections of an earlier file were written into this one, and are still the owner's.
         for (path, tag), label in run.verdicts.items():
-            entry = findings.entry(path, "an earlier correction")
+            entry = parsed.entry(path, "an earlier correction")
             if entry.labels.get(tag, BY_MODEL) == BY_MODEL:
-                entry.say(tag, label)
-    for entry in findings.entries:
+                entry.set_label(tag, label)
+    for entry in parsed.entries:
         entry.digest = run.digests.get(entry.name, "") if run else ""
         file = (run.folder if run else Path()) / entry.name
         if "images" not in options and os.path.isfile(file):  # noqa: PTH113
             entry.path = file
-    return findings
+    return parsed
 
 
 def _label(row: Row, run: Run | None, checked: bool) -> int:
@@ -83,7 +83,7 @@ def _label(row: Row, run: Run | None, checked: bool) -> int:
 
 
 def _removed(
-    table: Table, rows: list[Row], run: Run, form: str, options: Reading
+    table: Table, rows: list[Row], run: Run, form: str, options: ReadOptions
 ) -> list[tuple[str, str]]:
     """Return the (path, tag) of the rows that the owner deleted."""
     if options.get("absent") == "unknown":

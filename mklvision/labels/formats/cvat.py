@@ -5,31 +5,33 @@ from pathlib import Path
 from mklvision.base.documents import Element
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.dataset import YES
-from mklvision.labels.options import Reading
-from mklvision.labels.parsed import BY_MODEL, Findings
+from mklvision.labels.options import ReadOptions
+from mklvision.labels.parsed import BY_MODEL, ParsedLabels
 
 
-def read_cvat(root: Element, path: Path, options: Reading) -> Findings | None:
+def read_cvat(root: Element, path: Path, options: ReadOptions) -> ParsedLabels | None:
     if str(root.tag).rpartition("}")[2] != "annotations":
         return None
     if root.find("{*}track") is not None:
         raise MklvisionError(f'{path} holds video tracks. Export it as "CVAT for images".')
-    findings = Findings(path, "CVAT", complete=True)
+    parsed = ParsedLabels(path, "CVAT", complete=True)
     labels = root.iterfind("{*}meta//{*}labels/{*}label")
-    findings.declared = [
+    parsed.declared = [
         label.findtext("{*}name") or "" for label in labels if label.find("{*}parent") is None
     ]
     for image in root.iterfind("{*}image"):
-        entry = findings.entry(image.get("name", "").strip(), f"line {image.sourceline}")
+        entry = parsed.entry(image.get("name", "").strip(), f"line {image.sourceline}")
         entry.splits = tuple(filter(None, [image.get("subset")]))
         for shape in image.iterfind("*[@label]"):
-            entry.say(shape.get("label", ""), BY_MODEL if shape.get("source") == "auto" else YES)
+            entry.set_label(
+                shape.get("label", ""), BY_MODEL if shape.get("source") == "auto" else YES
+            )
     # CVAT lists the pictures that nobody has opened yet, too.
-    touched = [entry for entry in findings.entries if YES in entry.labels.values()]
-    if len(touched) < len(findings.entries):
-        findings.complete = False
-        findings.notices.append(
-            f"{len(findings.entries) - len(touched)} pictures have no label by a person, so the "
+    touched = [entry for entry in parsed.entries if YES in entry.labels.values()]
+    if len(touched) < len(parsed.entries):
+        parsed.complete = False
+        parsed.notices.append(
+            f"{len(parsed.entries) - len(touched)} pictures have no label by a person, so the "
             "task counts as unfinished. If it is finished, use --absent no."
         )
-    return findings
+    return parsed

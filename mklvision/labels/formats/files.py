@@ -15,8 +15,8 @@ from mklvision.labels.formats.tables import read_table
 from mklvision.labels.formats.tables.cells import Rows, read_sheet, rows_of_records, split_text
 from mklvision.labels.formats.tables.table import Table
 from mklvision.labels.formats.voc_xml import read_voc_xml
-from mklvision.labels.options import Reading
-from mklvision.labels.parsed import Findings
+from mklvision.labels.options import ReadOptions
+from mklvision.labels.parsed import ParsedLabels
 from mklvision.pictures.finding import is_picture
 from mklvision.pictures.shots import Shots
 
@@ -24,7 +24,7 @@ XML_READERS = (read_voc_xml, read_cvat)
 JSON_READERS = (read_coco, read_label_studio)
 
 
-def read_file(path: Path, options: Reading) -> Findings:
+def read_file(path: Path, options: ReadOptions) -> ParsedLabels:
     if is_picture(path.name):
         return read_keywords(path, [path], [])
     if (read := _BY_ENDING.get(path.suffix.lower())) is None:
@@ -39,41 +39,41 @@ def is_label_file(name: str) -> bool:
     return name.lower().endswith(tuple(_BY_ENDING)) and not name.startswith("~$")  # Excel's lock
 
 
-def _text_table(path: Path, options: Reading) -> Findings:
+def _text_table(path: Path, options: ReadOptions) -> ParsedLabels:
     return _table(split_text(read_text(path), path), path, options)
 
 
-def _workbook(path: Path, options: Reading) -> Findings:
+def _workbook(path: Path, options: ReadOptions) -> ParsedLabels:
     return _table(read_sheet(path, options.get("sheet")), path, options)
 
 
-def _table(rows: Rows, path: Path, options: Reading) -> Findings:
+def _table(rows: Rows, path: Path, options: ReadOptions) -> ParsedLabels:
     table = Table.of(rows, path, options.get("picture_column"))
     return read_corrections(table, options) or read_table(table, options)
 
 
-def _xml(path: Path, options: Reading) -> Findings:
+def _xml(path: Path, options: ReadOptions) -> ParsedLabels:
     root = parse_xml(read_bytes(path), path)
     for read in XML_READERS:
-        if findings := read(root, path, options):
-            return findings
+        if parsed := read(root, path, options):
+            return parsed
     raise MklvisionError(f"{path} is XML, but neither VOC's nor CVAT's. Export it as one of them.")
 
 
-def _json(path: Path, options: Reading) -> Findings:
+def _json(path: Path, options: ReadOptions) -> ParsedLabels:
     return _records(parse_json(read_text(path), path), path, options)
 
 
-def _json_lines(path: Path, options: Reading) -> Findings:
+def _json_lines(path: Path, options: ReadOptions) -> ParsedLabels:
     lines = enumerate(read_text(path).split("\n"), 1)
     return _records([parse_json(text, path, n) for n, text in lines if text.strip()], path, options)
 
 
-def _records(content: Any, path: Path, options: Reading) -> Findings:
+def _records(content: Any, path: Path, options: ReadOptions) -> ParsedLabels:
     try:
         for read in JSON_READERS:
-            if findings := read(content, path, options):
-                return findings
+            if parsed := read(content, path, options):
+                return parsed
         rows = rows_of_records(content)
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         cause = f"the field {error} is missing" if isinstance(error, KeyError) else "it is neither"
@@ -83,7 +83,7 @@ def _records(content: Any, path: Path, options: Reading) -> Findings:
     return _table(rows, path, options)
 
 
-def _sidecar(path: Path, options: Reading) -> Findings:
+def _sidecar(path: Path, options: ReadOptions) -> ParsedLabels:
     return read_keywords(path, Shots().pictures_of(path), [path])
 
 

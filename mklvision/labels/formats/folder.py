@@ -12,17 +12,17 @@ from mklvision.labels.formats.tag_folders import is_storage, read_tag_folders
 from mklvision.labels.formats.voc import read_voc
 from mklvision.labels.formats.voc_xml import is_voc_xml, read_voc_xml_files
 from mklvision.labels.hierarchy import levels
-from mklvision.labels.options import Reading
-from mklvision.labels.parsed import Findings
+from mklvision.labels.options import ReadOptions
+from mklvision.labels.parsed import ParsedLabels
 from mklvision.labels.splits import Split, is_split
 from mklvision.pictures.finding import pictures_among, walk
 
 _SAMPLE = 300  # pictures whose keywords are looked at, before folders are taken as the tags
 
 
-def read_folder(root: Path, split: Split, options: Reading) -> Findings:
-    if "labels" not in options and (findings := read_voc(root, split, options)):
-        return findings
+def read_folder(root: Path, split: Split, options: ReadOptions) -> ParsedLabels:
+    if "labels" not in options and (parsed := read_voc(root, split, options)):
+        return parsed
     entries = list(walk(str(root)))
     pictures = [Path(entry.path) for entry in pictures_among(entries)]
     others = [Path(entry.path) for entry in entries if is_label_file(entry.name)]
@@ -37,9 +37,9 @@ def read_folder(root: Path, split: Split, options: Reading) -> Findings:
     pictures, others = (
         [p for p in ps if _below(root, p)[0] == chosen] for ps in (pictures, others)
     )
-    findings = _read(root / chosen, pictures, others, options, split)
-    findings.split, findings.splits = chosen, {name: tops[name] for name in splits | {chosen}}
-    return findings
+    parsed = _read(root / chosen, pictures, others, options, split)
+    parsed.split, parsed.splits = chosen, {name: tops[name] for name in splits | {chosen}}
+    return parsed
 
 
 def _below(root: Path, path: Path) -> tuple[str, ...]:
@@ -68,8 +68,8 @@ def _choose_folder(
 
 
 def _read(
-    root: Path, pictures: list[Path], others: list[Path], options: Reading, split: Split
-) -> Findings:
+    root: Path, pictures: list[Path], others: list[Path], options: ReadOptions, split: Split
+) -> ParsedLabels:
     """Take the first that holds labels: VOC's XML, tag folders, a label file, keywords."""
     sidecars = [path for path in others if path.suffix.lower() == ".xmp"]
     if options.get("labels") == "keywords":
@@ -87,10 +87,10 @@ def _read(
     files = [p for p in others if p.suffix.lower() != ".xmp" and _is_at_hand(_below(root, p))]
     if named_for_tags:
         _refuse_rival_keywords(root, pictures, subjects)
-        findings = read_tag_folders(root, pictures, options)
+        parsed = read_tag_folders(root, pictures, options)
         if files:
-            findings.notices.append(f"The folders are the tags; {files[0]} was not read.")
-        return findings
+            parsed.notices.append(f"The folders are the tags; {files[0]} was not read.")
+        return parsed
 
     if sum(path.suffix == ".txt" for path in files) > max(2, len(pictures) / 2):
         raise MklvisionError(f"{root} seems to be YOLO's, which is not read. Export it as COCO.")
@@ -113,8 +113,8 @@ def _read(
 
 
 def _read_label_file(
-    root: Path, files: list[Path], options: Reading, split: Split
-) -> tuple[Findings | None, list[MklvisionError]]:
+    root: Path, files: list[Path], options: ReadOptions, split: Split
+) -> tuple[ParsedLabels | None, list[MklvisionError]]:
     """Return the one file that holds labels, if any does, and why others could not be read."""
     files, chosen = _of_split(files, split, root)
     read, errors = [], []
@@ -123,9 +123,9 @@ def _read_label_file(
             read.append(read_file(path, options))
         except MklvisionError as error:
             errors.append(error)
-    read = [findings for findings in read if not findings.corrections and findings.entries]
+    read = [parsed for parsed in read if not parsed.corrections and parsed.entries]
     if len(read) > 1:
-        names = ", ".join(str(findings.source) for findings in read[:4])
+        names = ", ".join(str(parsed.source) for parsed in read[:4])
         raise MklvisionError(f"{root} holds several label files. Name one of: {names}.")
     if not read:
         return None, errors

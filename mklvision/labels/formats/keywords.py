@@ -6,15 +6,15 @@ from pathlib import Path
 from mklkernels.parallel import thread_map
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.dataset import NO
-from mklvision.labels.parsed import Entry, Findings
+from mklvision.labels.parsed import Entry, ParsedLabels
 from mklvision.labels.xmp.keywords import Keywords, embedded_keywords, sidecar_keywords
 from mklvision.labels.xmp.ledger import written_tags
 from mklvision.pictures.shots import Shot, Shots
 
 
-def read_keywords(source: Path, pictures: Sequence[Path], sidecars: Sequence[Path]) -> Findings:
+def read_keywords(source: Path, pictures: Sequence[Path], sidecars: Sequence[Path]) -> ParsedLabels:
     """Read the `pictures`, and those of `sidecars` that belong to none of them."""
-    findings, shots, ours = Findings(source, "keywords", complete=False), Shots(), written_tags()
+    parsed, shots, ours = ParsedLabels(source, "keywords", complete=False), Shots(), written_tags()
     present = [shots.of(path) for path in pictures]
     claimed = {sidecar for shot in present for sidecar in shot.sidecars}
     orphans = [Shot([], [sidecar]) for sidecar in sidecars if sidecar not in claimed]
@@ -31,23 +31,23 @@ def read_keywords(source: Path, pictures: Sequence[Path], sidecars: Sequence[Pat
         if isinstance(keywords, MklvisionError):
             if len(everything) == 1:
                 raise keywords
-            findings.notices.append(f"Left out a picture, as {keywords}")
+            parsed.notices.append(f"Left out a picture, as {keywords}")
             continue
         if shot.files:
-            entry = findings.entry(str(shot.files[0]))
+            entry = parsed.entry(str(shot.files[0]))
             entry.path = shot.files[0]
         else:
             folder = source if source.is_dir() else source.parent
             name = shot.sidecars[0].relative_to(folder)
-            entry = findings.entry(str(name.with_suffix("")), str(name))
+            entry = parsed.entry(str(name.with_suffix("")), str(name))
         _say(entry, keywords)
         # They count as absent, not as unknown, so that writing them changes no later training.
-        findings.model_tags += len(keywords.by_model)
-    return findings
+        parsed.model_tags += len(keywords.by_model)
+    return parsed
 
 
 def _say(entry: Entry, keywords: Keywords) -> None:
     for tag in keywords.by_people:
-        entry.say(tag)
+        entry.set_label(tag)
     for tag in keywords.removed:
-        entry.say(tag, NO)
+        entry.set_label(tag, NO)

@@ -8,32 +8,32 @@ from typing import Any
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.dataset import NO, UNKNOWN, YES
 from mklvision.labels.hierarchy import ancestors, nested
-from mklvision.labels.options import Reading
-from mklvision.labels.parsed import Findings
+from mklvision.labels.options import ReadOptions
+from mklvision.labels.parsed import ParsedLabels
 from mklvision.pictures.finding import is_picture
 
 
-def read_label_studio(content: Any, path: Path, options: Reading) -> Findings | None:
+def read_label_studio(content: Any, path: Path, options: ReadOptions) -> ParsedLabels | None:
     tasks = content if isinstance(content, list) else [content]
     if not tasks or not isinstance(tasks[0], dict) or not isinstance(tasks[0].get("data"), dict):
         return None
-    findings, waiting = Findings(path, "Label Studio", complete=True), 0
+    parsed, waiting = ParsedLabels(path, "Label Studio", complete=True), 0
     for number, task in enumerate(tasks, 1):
         place = f"task {task.get('id', number)}"
         if not (voters := voters_on(task)):
             waiting += 1
-            findings.model_tags += sum(len(_tags(annotation)) for annotation in _submitted(task))
+            parsed.model_tags += sum(len(_tags(annotation)) for annotation in _submitted(task))
             continue
-        entry = findings.entry(_picture(task["data"], path, place, options), place)
+        entry = parsed.entry(_picture(task["data"], path, place, options), place)
         entry.group = str(task["data"].get(options.get("group"), ""))
         for tag, votes in Counter(tag for voter in voters for tag in _tags(voter)).items():
-            findings.declared.append(tag)
+            parsed.declared.append(tag)
             if (label := majority(votes, len(voters))) != NO:
-                entry.say(tag, label)
-    findings.declared = sorted(set(findings.declared))
+                entry.set_label(tag, label)
+    parsed.declared = sorted(set(parsed.declared))
     if waiting:
-        findings.notices.append(f"Left out {waiting} tasks that no person has annotated.")
-    return findings
+        parsed.notices.append(f"Left out {waiting} tasks that no person has annotated.")
+    return parsed
 
 
 def voters_on(task: dict[str, Any]) -> list[dict[str, Any]]:
@@ -78,7 +78,7 @@ def _is_copied_prediction(annotation: dict[str, Any]) -> bool:
     )
 
 
-def _picture(data: dict[str, Any], path: Path, place: str, options: Reading) -> str:
+def _picture(data: dict[str, Any], path: Path, place: str, options: ReadOptions) -> str:
     texts = {key: value for key, value in data.items() if isinstance(value, str)}
     pictures = [key for key, value in texts.items() if is_picture(value.partition("?X")[0])]
     if "picture_column" in options:

@@ -8,8 +8,8 @@ from mklvision.base.cache import Cache
 from mklvision.base.errors import UnreadablePicture
 from mklvision.base.files import PathLike
 from mklvision.labels.dataset import NO, YES
-from mklvision.labels.options import Reading
-from mklvision.labels.parsed import Findings
+from mklvision.labels.options import ReadOptions
+from mklvision.labels.parsed import ParsedLabels
 from mklvision.labels.store import LabelStore
 from mklvision.pictures.finding import find_pictures
 from mklvision.pictures.identity import identify
@@ -17,7 +17,7 @@ from mklvision.pictures.identity import identify
 _ENOUGH_NO = 10
 
 
-def read_store(path: Path, options: Reading) -> Findings:
+def read_store(path: Path, options: ReadOptions) -> ParsedLabels:
     with closing(LabelStore(path)) as store:
         labels = {tag: store.labels(tag) for tag in store.tags()}
         places, folder = store.places(), options.get("images") or store.folder
@@ -26,16 +26,16 @@ def read_store(path: Path, options: Reading) -> Findings:
     presuming = any(
         a.count(YES) >= 3 and a.count(NO) < min(a.count(YES), _ENOUGH_NO) for a in answers
     )
-    findings = Findings(path, "the app's label store", False, declared=list(labels))
-    findings.presuming, findings.located = presuming, True
+    parsed = ParsedLabels(path, "the app's label store", False, declared=list(labels))
+    parsed.presuming, parsed.located = presuming, True
     for tag, said in labels.items():
         for digest, label in said.items():
-            findings.entry(digest).say(tag, label)
-    found = _find({entry.name: places.get(entry.name) for entry in findings.entries}, folder)
-    for entry in findings.entries:
+            parsed.entry(digest).set_label(tag, label)
+    found = _find({entry.name: places.get(entry.name) for entry in parsed.entries}, folder)
+    for entry in parsed.entries:
         entry.path, entry.place = found.get(entry.name), "a label"
         entry.name = str(places.get(entry.name, entry.name))
-    return findings
+    return parsed
 
 
 def _find(places: dict[str, Path | None], folder: PathLike | None) -> dict[str, Path]:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.hierarchy import SEPARATOR, ancestors, nested
-from mklvision.labels.options import Reading
-from mklvision.labels.parsed import Findings
+from mklvision.labels.options import ReadOptions
+from mklvision.labels.parsed import ParsedLabels
 from mklvision.labels.splits import is_split
 
 _STORAGE = re.compile(
@@ -22,9 +22,9 @@ def is_storage(name: str) -> bool:
     return _STORAGE.fullmatch(name) is not None
 
 
-def read_tag_folders(root: Path, pictures: Sequence[Path], options: Reading) -> Findings:
+def read_tag_folders(root: Path, pictures: Sequence[Path], options: ReadOptions) -> ParsedLabels:
     """Return each picture with a yes for its folder. Its other tags are unknown."""
-    findings, tags = Findings(root, "folders", complete=False), {}
+    parsed, tags = ParsedLabels(root, "folders", complete=False), {}
     places = [path.parts[len(root.parts) : -1] for path in pictures]
     seconds = {folders[1] for folders in places if len(folders) > 1}
     split_inside = len(seconds) > 1 and all(map(is_split, seconds))  # cat/train, cat/test
@@ -33,19 +33,19 @@ def read_tag_folders(root: Path, pictures: Sequence[Path], options: Reading) -> 
             deeper = () if options.get("group") == "folder" else folders[1 + split_inside :]
             names = [*folders[:1], *(name for name in deeper if not is_storage(name))]
             tags[folders] = nested(names)
-        entry = findings.entry(str(path))
+        entry = parsed.entry(str(path))
         entry.path, entry.splits = path, folders[1:2] if split_inside else ()
-        entry.say(tags[folders])
+        entry.set_label(tags[folders])
     named = set(filter(None, tags.values()))
-    findings.declared = sorted(named.union(*map(ancestors, named)))
+    parsed.declared = sorted(named.union(*map(ancestors, named)))
     if not named:
         raise MklvisionError(
             f"The pictures in {root} have no tags. Sort examples into one folder per tag, "
             f"such as {root / 'cat'} and {root / 'dog'}, or give them keywords."
         )
     # Beside a single tag's folder, loose pictures are all there is to tell the tag from.
-    if sum(SEPARATOR not in tag for tag in findings.declared) > 1:
-        findings.entries = [entry for entry in findings.entries if entry.labels]
-        if loose := len(pictures) - len(findings.entries):
-            findings.notices.append(f"Left out {loose} pictures that are in no tag's folder.")
-    return findings
+    if sum(SEPARATOR not in tag for tag in parsed.declared) > 1:
+        parsed.entries = [entry for entry in parsed.entries if entry.labels]
+        if loose := len(pictures) - len(parsed.entries):
+            parsed.notices.append(f"Left out {loose} pictures that are in no tag's folder.")
+    return parsed

@@ -9,15 +9,15 @@ from pathlib import Path
 from mklvision.base.documents import read_text
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.dataset import NO, UNKNOWN
-from mklvision.labels.options import Reading
-from mklvision.labels.parsed import Findings
+from mklvision.labels.options import ReadOptions
+from mklvision.labels.parsed import ParsedLabels
 from mklvision.labels.splits import Split
 from mklvision.pictures.finding import find_pictures, is_litter
 
 _LINE = re.compile(r"(.+?)[\s,;]+([+-]?[01])")
 
 
-def read_voc(root: Path, split: Split, options: Reading) -> Findings | None:
+def read_voc(root: Path, split: Split, options: ReadOptions) -> ParsedLabels | None:
     """Read one year's folder, or a VOCdevkit that holds one year."""
     patterns = ("ImageSets/Main", "VOC*/ImageSets/Main", "VOCdevkit/VOC*/ImageSets/Main")
     folders = [folder for pattern in patterns for folder in sorted(root.glob(pattern))]
@@ -41,9 +41,9 @@ def read_voc(root: Path, split: Split, options: Reading) -> Findings | None:
     columns = {tag: _read_list(file) for tag, file in lists[chosen].items()}
     names = list(dict.fromkeys(name for column in columns.values() for name in column))
 
-    findings = Findings(root, "VOC lists", True, declared=list(columns), split=chosen)
-    findings.ap_method = "11-point" if _year(root, names) < 2010 else "envelope"
-    findings.splits = {
+    parsed = ParsedLabels(root, "VOC lists", True, declared=list(columns), split=chosen)
+    parsed.ap_method = "11-point" if _year(root, names) < 2010 else "envelope"
+    parsed.splits = {
         name: len(read_text(next(iter(files.values()))).strip().splitlines())
         for name, files in lists.items()
     }
@@ -51,12 +51,12 @@ def read_voc(root: Path, split: Split, options: Reading) -> Findings | None:
     found = find_pictures(pictures) if pictures.is_dir() else ()
     files = {key: path for path in found for key in (path.stem, path.name)}
     for name in names:
-        entry = findings.entry(name, f"split {chosen}")
+        entry = parsed.entry(name, f"split {chosen}")
         entry.path = files.get(name)
         for tag, column in columns.items():
             if (label := column.get(name, UNKNOWN)) != NO:
-                entry.say(tag, label)
-    return findings
+                entry.set_label(tag, label)
+    return parsed
 
 
 def _read_list(file: Path) -> dict[str, int]:

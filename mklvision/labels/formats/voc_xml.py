@@ -6,36 +6,36 @@ from mklvision.base.documents import Element, parse_xml, read_bytes, read_text
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.dataset import UNKNOWN, YES
 from mklvision.labels.locating import LABEL_FOLDERS
-from mklvision.labels.options import Reading
-from mklvision.labels.parsed import Findings
+from mklvision.labels.options import ReadOptions
+from mklvision.labels.parsed import ParsedLabels
 from mklvision.pictures.finding import is_picture
 
 
-def read_voc_xml(root: Element, path: Path, options: Reading) -> Findings | None:
+def read_voc_xml(root: Element, path: Path, options: ReadOptions) -> ParsedLabels | None:
     """Read one picture's file."""
     if _name(root) != "annotation":
         return None
-    findings = Findings(path, "VOC XML", complete=True)
-    _add(findings, root, path)
-    return findings
+    parsed = ParsedLabels(path, "VOC XML", complete=True)
+    _add(parsed, root, path)
+    return parsed
 
 
-def read_voc_xml_files(folder: Path, files: list[Path]) -> Findings:
+def read_voc_xml_files(folder: Path, files: list[Path]) -> ParsedLabels:
     """Read many, with the splits that `ImageSets/Main/<split>.txt` lists."""
-    findings = Findings(folder, "VOC XML", complete=True)
+    parsed = ParsedLabels(folder, "VOC XML", complete=True)
     for path in files:
         root = parse_xml(read_bytes(path), path)
         if _name(root) == "annotation":
-            _add(findings, root, path)
+            _add(parsed, root, path)
         else:
-            findings.notices.append(f"Left out {path}, which is not a VOC annotation.")
-    by_stem = {Path(entry.place).stem: entry for entry in findings.entries}
+            parsed.notices.append(f"Left out {path}, which is not a VOC annotation.")
+    by_stem = {Path(entry.place).stem: entry for entry in parsed.entries}
     for listing in sorted(folder.glob("ImageSets/Main/[!.]*.txt")):
         for line in read_text(listing).splitlines():
             name = line.strip()
             if entry := by_stem.get(Path(name).stem if is_picture(name) else name):
                 entry.splits += (listing.stem,)
-    return findings
+    return parsed
 
 
 def is_voc_xml(path: Path) -> bool:
@@ -45,17 +45,17 @@ def is_voc_xml(path: Path) -> bool:
         return False
 
 
-def _add(findings: Findings, root: Element, path: Path) -> None:
+def _add(parsed: ParsedLabels, root: Element, path: Path) -> None:
     # The file's own name comes first: the one inside goes stale when both files are renamed.
     name = path.stem
-    if path.parent != findings.source and path.parent.name.lower() not in LABEL_FOLDERS:
-        name = f"{path.parent.name}/{name}" if findings.source.is_dir() else name
-    entry = findings.entry(name, path.name)
+    if path.parent != parsed.source and path.parent.name.lower() not in LABEL_FOLDERS:
+        name = f"{path.parent.name}/{name}" if parsed.source.is_dir() else name
+    entry = parsed.entry(name, path.name)
     entry.other_names = tuple(filter(None, [path.stem, _text(root, "filename")]))
     for thing in (child for child in root if _name(child) == "object"):  # not its parts
         if not (tag := _text(thing, "name")):
-            findings.notices.append(f"{path}, line {thing.sourceline}: an object has no name.")
-        entry.say(tag, UNKNOWN if _text(thing, "difficult").lower() in _TRUE else YES)
+            parsed.notices.append(f"{path}, line {thing.sourceline}: an object has no name.")
+        entry.set_label(tag, UNKNOWN if _text(thing, "difficult").lower() in _TRUE else YES)
 
 
 _TRUE = ("1", "1.0", "true", "yes")

@@ -14,7 +14,7 @@ from mklvision.base.errors import MklvisionError
 from mklvision.base.files import replacing
 from mklvision.base.settings import NetworkSettings
 from mklvision.pictures.decoding import Pixels
-from mklvision.views.features import Features
+from mklvision.views.features import LocalFeatures
 from mklvision.views.networks.hub import load_weights
 from mklvision.views.networks.runtime import Network
 from mklvision.views.registry import VIEWS_VERSION
@@ -34,7 +34,7 @@ class Converted(NamedTuple):
 _provided: dict[str, Converted] = {}
 
 
-def network_tokens(pixels: Pixels, settings: NetworkSettings) -> Features:
+def network_tokens(pixels: Pixels, settings: NetworkSettings) -> LocalFeatures:
     with _loading:
         network = load_network(settings)
     return network.describe(pixels, settings.tokens)

@@ -129,11 +129,11 @@ class Dinov2:
         even = partial(graph.rows, start=(2,), step=2)
         odd = partial(graph.rows, start=(1,), step=2)
         directions = graph("LpNormalization", x, axis=1)
-        likeness = graph("Gemm", even(directions), odd(directions), transB=1)
-        best = graph("ReduceMax", likeness, (1,), keepdims=0)
+        similarity = graph("Gemm", even(directions), odd(directions), transB=1)
+        best = graph("ReduceMax", similarity, (1,), keepdims=0)
         order = graph("TopK", best, graph("Shape", best), n_outputs=2)
         leaving, staying = graph.rows(order, (0,), count), graph.rows(order, count)
-        targets = graph("Gather", graph("ArgMax", likeness, axis=1), leaving)
+        targets = graph("Gather", graph("ArgMax", similarity, axis=1), leaving)
 
         def summed(y: str) -> str:
             evens = even(y)

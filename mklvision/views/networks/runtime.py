@@ -11,7 +11,7 @@ from PIL import Image
 
 from mklkernels.arrays import Floats
 from mklvision.pictures.decoding import Pixels
-from mklvision.views.features import Features, grid_positions
+from mklvision.views.features import LocalFeatures, grid_positions
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is imported
 
@@ -35,10 +35,10 @@ class Network:
         self._positions = positions.reshape(side, side, -1)
         self._grid_inputs = lru_cache(32)(self._make_grid_inputs)
 
-    def describe(self, pixels: Pixels, n_tokens: int) -> Features:
+    def describe(self, pixels: Pixels, n_tokens: int) -> LocalFeatures:
         """Return the patch tokens, with the class token as their summary."""
         tokens, mass = self.run(pixels, n_tokens)
-        return Features(tokens[1:], mass[1:, 1:] / mass[1:, :1], tokens[0])
+        return LocalFeatures(tokens[1:], mass[1:, 1:] / mass[1:, :1], tokens[0])
 
     def run(self, pixels: Pixels, n_tokens: int) -> list[Floats]:
         """Return the graph's outputs for the picture, resized whole to at most `n_tokens`."""

@@ -8,7 +8,7 @@ import fiftyone as fo
 from mklapps.plugins.fiftyone.model import MARK, classifications
 from mklvision import MklvisionError, Tagger
 from mklvision.base import Config, PathLike, Progress, silent
-from mklvision.labels import BY_MODEL, YES, Findings, to_dataset
+from mklvision.labels import BY_MODEL, YES, ParsedLabels, to_dataset
 
 LABEL_TYPES = (fo.Classification, fo.Classifications, fo.Detections, fo.Polylines)
 
@@ -28,7 +28,7 @@ def learn(
         raise MklvisionError(
             f"{field!r} is no field of labels. Choose from {', '.join(label_fields(samples))}."
         )
-    findings = Findings(Path(field), "FiftyOne", absent == "no" if absent else field != "tags")
+    parsed = ParsedLabels(Path(field), "FiftyOne", absent == "no" if absent else field != "tags")
     for path, value in zip(_paths(samples), samples.values(field), strict=True):
         if field == "tags":
             said = [(tag, YES) for tag in value or ()]
@@ -40,12 +40,12 @@ def learn(
         # An empty list is a person's "none of these", unless we wrote it.
         empty = field != "tags" and value is not None and not said and not _is_ours(value)
         if by_people or empty:
-            entry = findings.entry(path)
+            entry = parsed.entry(path)
             entry.path = Path(path)
             for tag, label in said:
-                entry.say(tag, label)
-    findings.settle_tags()
-    return Tagger.train(to_dataset(findings), config, progress=progress)
+                entry.set_label(tag, label)
+    parsed.settle_tags()
+    return Tagger.train(to_dataset(parsed), config, progress=progress)
 
 
 def apply(samples: Any, tagger: Tagger, field: str = MARK, progress: Progress = silent) -> int:

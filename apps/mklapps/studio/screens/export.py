@@ -7,7 +7,7 @@ import streamlit as st
 
 from mklapps.studio.session import notify, progress, reported
 from mklvision import MklvisionError, Tagger, Workspace, undo_sidecars, write_annotations
-from mklvision.export import ARGUMENT_FILE, Outcome, SidecarWriter, write_coco
+from mklvision.export import ARGUMENT_FILE, SidecarCounts, SidecarWriter, write_coco
 from mklvision.workspace import annotations, train_model
 
 _PROGRAMS = {"digiKam or darktable": None, "Lightroom": "lightroom"}
@@ -116,7 +116,7 @@ def _sidecars(workspace: Workspace, arguments: Path) -> None:
             st.success("The sidecars have all these tags already.")
 
 
-def _report(outcome: Outcome, done: str, arguments: Path) -> None:
+def _report(outcome: SidecarCounts, done: str, arguments: Path) -> None:
     lines = [f"{done} {outcome.sidecars:,} sidecars."]
     if outcome.for_exiftool:
         lines.append(

@@ -49,10 +49,10 @@ def show(workspace: Workspace) -> None:
 
     st.subheader("What decided it?" if picture else "What does a tag rely on?", anchor=False)
     tag = workspace.tag(choose_tag(workspace) or "")
-    if tag is None or tag.machine is None:
+    if tag is None or tag.classifier is None:
         st.info("This tag needs an example, and other pictures to tell it from.")
     elif picture is None:
-        _bars(tag.machine.shares, "Share of the weight")
+        _bars(tag.classifier.shares, "Share of the weight")
         st.caption("To see what decided one picture, click it under Browse.")
     else:
         explanation = tag.explain(workspace.features(picture, tag.space))

@@ -9,29 +9,29 @@ from mklvision.labels.formats.tables.headers import ANSWER, SEVERAL_TAGS, SPLIT,
 from mklvision.labels.formats.tables.lists import split_cells
 from mklvision.labels.formats.tables.table import Table
 from mklvision.labels.hierarchy import tidy
-from mklvision.labels.options import Reading
-from mklvision.labels.parsed import Entry, Findings
+from mklvision.labels.options import ReadOptions
+from mklvision.labels.parsed import Entry, ParsedLabels
 from mklvision.labels.splits import is_split
 
 
-def read_table(table: Table, options: Reading) -> Findings:
-    findings = Findings(table.path, "", complete=False)
-    findings.notices = [f"{table.path}, row {n}: no picture is named." for n in table.nameless]
+def read_table(table: Table, options: ReadOptions) -> ParsedLabels:
+    parsed = ParsedLabels(table.path, "", complete=False)
+    parsed.notices = [f"{table.path}, row {n}: no picture is named." for n in table.nameless]
     names = zip(table.column(table.picture), table.rows, strict=True)
-    entries = [findings.entry(name, f"row {number}") for name, (number, _) in names]
+    entries = [parsed.entry(name, f"row {number}") for name, (number, _) in names]
     if not entries:
-        return findings
+        return parsed
     taken = {table.picture, *_read_splits_and_groups(table, entries, options)}
     values = {c: Counter(table.column(c)) for c in range(table.width) if c not in taken}
     lists, flags = choose_columns(table, values, options)
     if flags:
-        _read_flags(table, flags, entries, findings)
+        _read_flags(table, flags, entries, parsed)
     if lists:
-        _read_lists(table, lists, entries, findings, options)
-    return findings
+        _read_lists(table, lists, entries, parsed, options)
+    return parsed
 
 
-def _read_splits_and_groups(table: Table, entries: list[Entry], options: Reading) -> list[int]:
+def _read_splits_and_groups(table: Table, entries: list[Entry], options: ReadOptions) -> list[int]:
     """Return the columns that held them."""
     splits = [c for c in table.headed(SPLIT) if any(map(is_split, table.column(c)))][:1]
     for c in splits:
@@ -46,9 +46,11 @@ def _read_splits_and_groups(table: Table, entries: list[Entry], options: Reading
     return [*splits, c]
 
 
-def _read_flags(table: Table, columns: list[int], entries: list[Entry], findings: Findings) -> None:
-    findings.format, findings.complete = "a column per tag", True
-    findings.declared = [tidy(table.heading(c)) for c in columns]
+def _read_flags(
+    table: Table, columns: list[int], entries: list[Entry], parsed: ParsedLabels
+) -> None:
+    parsed.format, parsed.complete = "a column per tag", True
+    parsed.declared = [tidy(table.heading(c)) for c in columns]
     for number, cells in table.rows:
         if len(cells) > len(table.header):
             raise MklvisionError(
@@ -62,9 +64,9 @@ def _read_flags(table: Table, columns: list[int], entries: list[Entry], findings
         zeros = {cell: UNKNOWN for cell in used if cell.startswith("0") and labels[cell] == NO}
         labels |= zeros
         if zeros:
-            findings.notices.append(f"{table.path}: took -1 as no and 0 as unknown, as in VOC.")
-    repeated = len(findings.entries) < len(entries) or len(set(findings.declared)) < len(columns)
-    for c, tag in zip(columns, findings.declared, strict=True):
+            parsed.notices.append(f"{table.path}: took -1 as no and 0 as unknown, as in VOC.")
+    repeated = len(parsed.entries) < len(entries) or len(set(parsed.declared)) < len(columns)
+    for c, tag in zip(columns, parsed.declared, strict=True):
         cells = table.column(c)
         # Most cells are noes, which need saying only against a repeated row.
         for row in [r for r, cell in enumerate(cells) if repeated or labels[cell] != NO]:
@@ -74,18 +76,22 @@ def _read_flags(table: Table, columns: list[int], entries: list[Entry], findings
             if repeated and cell:
                 _say_once(table, number, entry, tag, label)
             elif label != NO:
-                entry.say(tag, label)
+                entry.set_label(tag, label)
 
 
 def _read_lists(
-    table: Table, columns: list[int], entries: list[Entry], findings: Findings, options: Reading
+    table: Table,
+    columns: list[int],
+    entries: list[Entry],
+    parsed: ParsedLabels,
+    options: ReadOptions,
 ) -> None:
-    repeated = len(entries) > 1.1 * len(findings.entries)
+    repeated = len(entries) > 1.1 * len(parsed.entries)
     several = (
         True if set(columns) & set(table.headed(SEVERAL_TAGS)) else False if repeated else None
     )
-    findings.format = "a row per picture and tag" if repeated else "tags in a cell"
-    findings.complete = False
+    parsed.format = "a row per picture and tag" if repeated else "tags in a cell"
+    parsed.complete = False
     # People type `a.jpg,dog,cat` under a header of two columns.
     spilled = len(table.header) if table.header and table.width - 1 in columns else None
     for number, cells in table.rows:
@@ -124,7 +130,7 @@ def _say_once(table: Table, number: int, entry: Entry, tag: str, label: int) -> 
             f"{table.path}, row {number}: {entry.name} has both a yes and a no for {tag!r} "
             f"(see {entry.place}). Keep one of them."
         )
-    entry.say(tag, label)
+    entry.set_label(tag, label)
 
 
 def _no_answer(table: Table, number: int, c: int, cell: str) -> MklvisionError:

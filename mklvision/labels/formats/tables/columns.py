@@ -14,11 +14,11 @@ from mklvision.labels.formats.tables.headers import (
     names_pictures,
 )
 from mklvision.labels.formats.tables.table import Table
-from mklvision.labels.options import Reading
+from mklvision.labels.options import ReadOptions
 
 
 def choose_columns(
-    table: Table, values: dict[int, Counter[str]], options: Reading
+    table: Table, values: dict[int, Counter[str]], options: ReadOptions
 ) -> tuple[list[int], list[int]]:
     """Return the columns whose cells are tags, and those that are headed by a tag."""
 

@@ -1,6 +1,6 @@
-"""The inner solver: a machine on Σ θ_m K_m that stays warm while θ changes.
+"""The inner solver: an SVM on Σ θ_m K_m that stays warm while θ changes.
 
-A machine's steps may be rough, but what it reports is computed in float64 from its β. So the
+Its steps may be rough, but what it reports is computed in float64 from its β. So the
 duality gap is exact whatever the steps' own precision.
 """
 
@@ -18,29 +18,29 @@ WORK_PER_CALL = 200_000_000
 
 @dataclass(frozen=True)
 class Fit:
-    """The machine's state for one θ. `primal` and `dual` bound the value of that fixed kernel."""
+    """The solver's state for one θ. `primal` and `dual` bound the value of that fixed kernel."""
 
     theta: Floats
     beta: Floats  # empty, as are the scores, while they are on shards
     bias: float
     scores: Floats
-    forms: Floats  # βᵀK_mβ
+    quadratic_forms: Floats  # βᵀK_mβ
     gain: float
     primal: float
 
     @property
     def dual(self) -> float:
-        return self.gain - float(self.theta @ self.forms) / 2
+        return self.gain - float(self.theta @ self.quadratic_forms) / 2
 
 
-class Machine(ABC):
-    """Holds β, and `images`: whatever linear function of β its scores are computed from."""
+class InnerSolver(ABC):
+    """Holds β, and `K_beta`: K_m β for each kernel, or Φᵀβ where kernels are explicit features."""
 
     loss: Loss
 
-    def __init__(self, n: int, images: Floats, sizes: Floats, constant: Bools) -> None:
+    def __init__(self, n: int, K_beta: Floats, sizes: Floats, constant: Bools) -> None:
         self.beta: Floats = np.zeros(n)
-        self.images = images
+        self.K_beta = K_beta
         self.sizes = sizes
         """The mean of each kernel's diagonal."""
         self.constant = constant
@@ -50,11 +50,11 @@ class Machine(ABC):
         """Take on a loss, from as near `factor` times the present β as it allows."""
         self.loss = loss
         self.beta = self.beta * factor
-        self.images *= factor
+        self.K_beta *= factor
         self.move(loss.feasible(self.beta))
 
     def move(self, beta: Floats) -> None:
-        """Set β, and bring the images up to date from the entries that changed."""
+        """Set β, and bring `K_beta` up to date from the entries that changed."""
         raise NotImplementedError
 
     @abstractmethod
@@ -62,7 +62,7 @@ class Machine(ABC):
         """Improve β for θ, until no slope is more than `tol` from optimal or the steps run out."""
 
     @abstractmethod
-    def forms(self) -> Floats:
+    def quadratic_forms(self) -> Floats:
         """Return βᵀK_mβ for every kernel."""
 
     @abstractmethod
