@@ -2,13 +2,13 @@
 
 import io
 import math
-import warnings
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import numpy as np
 import pi_heif
@@ -64,11 +64,10 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 
-pi_heif.register_heif_opener(thumbnails=False, depth_images=False)
-# Pillow warns from this size and refuses from twice it, which by default is less than phones make.
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")
-warnings.filterwarnings("ignore", ".*(EXIF|Metadata|Truncated File)", UserWarning, module="PIL")
+_PILLOW_FORMATS = [name for name in FORMATS if name != "HEIF"]
+_PILLOWS_LIMIT = 89_478_485  # its default
+_HEIF_TYPES = ("image/heic", "image/heif")
+_above_pillows_limit = threading.RLock()
 
 
 def open_file(picture: Path | Upload) -> IO[bytes]:
@@ -84,9 +83,7 @@ def opened(picture: Picture) -> Iterator[Image.Image]:
         if isinstance(picture, Image.Image):
             yield picture
         else:
-            with open_file(picture) as file:
-                raw = is_raw(picture.name)
-                image = open_preview(file) if raw else Image.open(file, formats=list(FORMATS))
+            with open_file(picture) as file, _open_image(file, picture.name) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise Image.DecompressionBombError
                 yield image
@@ -98,6 +95,42 @@ def opened(picture: Picture) -> Iterator[Image.Image]:
         ) from None
     except Exception as error:  # decoders raise nearly every type on damaged files
         raise UnreadablePicture(getattr(error, "strerror", None) or str(error)) from error
+
+
+@contextmanager
+def _open_image(file: IO[bytes], name: str) -> Iterator[Image.Image]:
+    """Pillow's limit on pixels is less than phones make, and is the host program's to set.
+
+    So it is lifted only while a picture that needs it is open, one picture at a time.
+    """
+    try:
+        image = _open_as_is(file, name)
+    except Image.DecompressionBombError:
+        pass
+    else:
+        if image.width * image.height <= _PILLOWS_LIMIT:
+            yield image
+            return
+    with _above_pillows_limit:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+        try:
+            yield _open_as_is(file, name)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+def _open_as_is(file: IO[bytes], name: str) -> Image.Image:
+    file.seek(0)
+    if is_raw(name):
+        return open_preview(file)
+    try:
+        return Image.open(file, formats=_PILLOW_FORMATS)
+    except UnidentifiedImageError:
+        file.seek(0)
+        if not pi_heif.get_file_mimetype(file).startswith(_HEIF_TYPES):
+            raise
+    # Registering it with Pillow would replace the host program's own HEIF plugin.
+    return cast(Image.Image, pi_heif.HeifImageFile(file))
 
 
 def read_pixels(picture: Picture, max_pixels: int) -> Pixels:

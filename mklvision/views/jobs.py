@@ -70,12 +70,9 @@ def resumably(
 
 
 def checksum(array: Any) -> str:
-    """Tell arrays apart at the speed of memory, by the sums of their 4 KB pages."""
-    data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-    whole = len(data) // 4096 * 4096 if len(data) > 2**20 else 0
-    sums = data[:whole].view(np.uint64).reshape(-1, 512).sum(axis=1)
-    digest = hashlib.sha256(sums.tobytes() + data[whole:].tobytes()).hexdigest()
-    return key_of(np.shape(array), np.asarray(array).dtype.str, digest)
+    """Return a hash of an array's shape, type and values."""
+    values = np.ascontiguousarray(array)
+    return key_of(values.shape, values.dtype.str, hashlib.sha256(values.data).hexdigest())
 
 
 def _packed(arrays: Arrays) -> bytes:

@@ -1,4 +1,7 @@
+import numpy as np
+
 from mklvision.base.cache import Cache
+from mklvision.views.jobs import checksum
 
 
 def test_the_oldest_entries_leave_at_the_limit(empty_cache, monkeypatch):
@@ -19,3 +22,9 @@ def test_a_damaged_cache_begins_anew(empty_cache, caplog):
     cache = Cache()
     cache.put({"a": b"1"})
     assert cache.get(["a"]) == {"a": b"1"} and "begins anew" in caplog.text
+
+
+def test_a_checksum_tells_swapped_rows_apart():
+    rows = np.random.default_rng(0).random((50_000, 8))
+    swapped = rows[[1, 0, *range(2, len(rows))]]
+    assert checksum(rows) == checksum(rows.copy()) != checksum(swapped)

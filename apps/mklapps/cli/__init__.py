@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import sys
+import warnings
 
 from mklapps.cli.commands import app
 from mklapps.terminal import say, show_notices
@@ -18,6 +19,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Windows would write a pipe in a legacy code page
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    warnings.filterwarnings("ignore", ".*(EXIF|Metadata|Truncated File)", UserWarning, module="PIL")
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit", module="PIL")
     show_notices()
     try:
         app(prog_name="mklvision")

@@ -4,14 +4,16 @@ import csv
 import io
 import json
 import re
+import threading
 import warnings
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mklvision.base.documents import MAX_BYTES, check_size, read_bytes
+from mklvision.base.documents import check_size, read_bytes
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.formats.tables.headers import names_pictures
 from mklvision.pictures.finding import is_picture
@@ -23,20 +25,32 @@ _DELIMITERS = ",;\t| "
 _LOOKED_AT = 40
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff\x1a"
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))  # masks are exported into one cell
+_field_limit = threading.Lock()
+
+
+@contextmanager
+def _cells_up_to(size: int) -> Iterator[None]:
+    """Masks are exported into one cell. The limit is the whole program's, so it is put back."""
+    with _field_limit:
+        limit = csv.field_size_limit(max(csv.field_size_limit(), size))
+        try:
+            yield
+        finally:
+            csv.field_size_limit(limit)
 
 
 def split_text(text: str, path: Path) -> Rows:
     if "\0" in text:
         raise MklvisionError(f"{path} is not a text table. Save it as CSV in UTF-8.")
     first = 1
-    if named := re.match(r'"?sep=(.)"?[,;]*\r?\n', text):  # Excel's hint
-        delimiter, text, first = named[1], text[named.end() :], 2
-    else:
-        delimiter = max(
-            _DELIMITERS, key=lambda d: _fit(islice(_reader(text[:200_000], d), _LOOKED_AT))
-        )
-    rows = _filled(enumerate(_reader(text, delimiter), first))
+    with _cells_up_to(len(text)):
+        if named := re.match(r'"?sep=(.)"?[,;]*\r?\n', text):  # Excel's hint
+            delimiter, text, first = named[1], text[named.end() :], 2
+        else:
+            delimiter = max(
+                _DELIMITERS, key=lambda d: _fit(islice(_reader(text[:200_000], d), _LOOKED_AT))
+            )
+        rows = _filled(enumerate(_reader(text, delimiter), first))
     for number, cells in rows if '"' in text else ():
         # With a quote left open, the rest of the file becomes one cell.
         if any(
