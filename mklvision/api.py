@@ -15,10 +15,9 @@ from mklvision.base.cache import Cache
 from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike, check_writable
 from mklvision.base.progress import Progress, silent
-from mklvision.base.records import RecordsUnavailable, keep_places, keep_verdicts
 from mklvision.base.settings import Config, Wanted, with_goals
 from mklvision.cluster import on_ray
-from mklvision.evaluation.comparison import Comparison, compare, earlier_quality
+from mklvision.evaluation.comparison import Comparison, compare, earlier_quality, regressions
 from mklvision.evaluation.quality import Evaluation, Trial, measure
 from mklvision.labels.assembling import pick_tags
 from mklvision.labels.hierarchy import match_tags
@@ -28,7 +27,7 @@ from mklvision.learning.collection import Collection, Skipped
 from mklvision.learning.extending import prepare_more, worth_adding
 from mklvision.learning.preparation import collect, prepare
 from mklvision.learning.training import train
-from mklvision.model.annotation import Annotation, annotations_of, overrule
+from mklvision.model.annotation import Annotation, annotations_of, with_answers
 from mklvision.model.model import Model
 from mklvision.model.scoring import extractor_for, score_pictures
 from mklvision.model.storage import load_model, save_model
@@ -68,7 +67,6 @@ class Tagger:
         _check_goals(settings, dataset.tags)
         with on_ray(ray), closing(Cache()) as cache:
             collection = collect(dataset, cache, progress)
-            _remember(collection)
             return cls(train(prepare(collection, settings, cache, progress), progress))
 
     def retrain(
@@ -90,11 +88,19 @@ class Tagger:
         dataset = read_dataset(data, split, **reading)
         _check_goals(settings, [*self.tags, *dataset.tags])
         with on_ray(ray), closing(Cache()) as cache:
-            added = collect(worth_adding(self.model, dataset), cache, progress)
-            _remember(added)
+            added = collect(
+                worth_adding(self.model, dataset, bool(reading.get("tags"))), cache, progress
+            )
             model = train(prepare_more(self.model, added, settings, cache, progress), progress)
             before = earlier_quality(self.model, model, added, cache, progress)
-            return type(self)(model), before or self.expected_quality()
+        new = type(self)(model)
+        for phrase in self.regressions(new):
+            logger.warning(f"The new model is worse: {phrase}.")
+        return new, before or self.expected_quality()
+
+    def regressions(self, new: Self) -> list[str]:
+        """Return a phrase for each tag that the retrained tagger `new` lost, or is worse at."""
+        return regressions(self.model, new.model)
 
     def prune(
         self,
@@ -152,7 +158,7 @@ class Tagger:
     ) -> Iterator[Annotation]:
         """Like `annotate`, but yield them as they are ready, in constant memory."""
         with on_ray(ray):
-            return overrule(self.model, self._predict(pictures, current_workers()))
+            return with_answers(self._predict(pictures, current_workers()), self.model)
 
     def _predict(
         self, pictures: PictureInput | Iterable[PictureInput], workers: Workers | None
@@ -237,12 +243,3 @@ def _check_goals(config: Config, tags: Iterable[str]) -> None:
     known = match_tags(config.decisions.tags, tags)
     if unknown := [tag for tag in config.decisions.tags if tag not in known]:
         raise MklvisionError(f"A goal is set for {unknown[0]!r}, which is no tag. Check its name.")
-
-
-def _remember(collection: Collection) -> None:
-    """Record where the examples are, and the corrections among their labels."""
-    try:
-        keep_verdicts(collection.dataset.verdicts)
-        keep_places(zip(collection.digests, collection.paths, strict=True))
-    except RecordsUnavailable as error:
-        logger.warning(f"Going on without records. {error}")

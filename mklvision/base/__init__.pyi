@@ -4,6 +4,7 @@ from .errors import PictureTooLarge, UnreadablePicture, require
 from .files import PathLike, check_writable, data_folder, replacing
 from .progress import Progress, silent
 from .settings import Config, with_goals
+from .wording import counted
 
 __all__ = [
     "Cache",
@@ -15,6 +16,7 @@ __all__ = [
     "UnreadablePicture",
     "cache_folder",
     "check_writable",
+    "counted",
     "data_folder",
     "key_of",
     "parse_xml",

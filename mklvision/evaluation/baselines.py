@@ -11,7 +11,8 @@ from sklearn.neural_network import MLPClassifier
 
 from mklkernels.arrays import Floats
 from mklkernels.workers import spread
-from mklvision.labels.dataset import UNKNOWN, YES, Labels
+from mklvision.labels.answers import UNKNOWN, YES
+from mklvision.labels.dataset import Labels
 from mklvision.learning.metrics import average_precision
 
 _Fit = Callable[[Floats, Labels, Floats, float, int], Floats]

@@ -11,9 +11,13 @@ import numpy as np
 from mklvision.base.cache import Cache
 from mklvision.base.progress import Progress
 from mklvision.evaluation.quality import Evaluation, Trial, measure, score_collection
+from mklvision.labels.answers import NO, YES
 from mklvision.labels.hierarchy import match_tags
 from mklvision.learning.collection import Collection
+from mklvision.learning.metrics import percent, tag_quality
 from mklvision.model.model import Model
+
+_CLEARLY = 0.05  # of average precision, beyond the 95% interval
 
 
 class Comparison(NamedTuple):
@@ -59,3 +63,28 @@ def compare(
         before += [expected[tag].ap or 0 for tag in lost]
     count = len(after) + len(lost)
     return Comparison(sum(before) / count, sum(after) / count)
+
+
+def regressions(old: Model, new: Model) -> list[str]:
+    """Return a phrase for each tag that `new` has lost, or ranks clearly worse than `old`.
+
+    Both are measured by held-out scores on the pictures that both learned from, with the labels
+    that hold now. Wrong new examples then show, which would flatter `new` on all its pictures.
+    """
+    own = match_tags(old.tags, new.tags)
+    found = [f"it lacks the tag {tag!r}" for tag in old.tags if tag not in own]
+    shared = [digest for digest in old.digests if digest in new.rows]
+    before, after = ([model.rows[digest] for digest in shared] for model in (old, new))
+    all_labels = new.training_labels[after]
+    for tag, name in own.items():
+        t, u = old.tags.index(tag), new.tags.index(name)
+        labels = all_labels[:, u]
+        if not ((labels == YES).any() and (labels == NO).any()):
+            continue
+        was, now = (
+            tag_quality(scores, labels, labels, labels == YES, new.groups[after], "steps")
+            for scores in (old.learned.held_out[before, t], new.learned.held_out[after, u])
+        )
+        if was.ap and now.ap_interval and now.ap_interval[1] < was.ap - _CLEARLY:
+            found.append(f"its AP for {tag!r} falls from {percent(was.ap)} to {percent(now.ap)}")
+    return found

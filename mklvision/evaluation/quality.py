@@ -12,7 +12,8 @@ from mklkernels.arrays import Bools, Floats, Ints
 from mklvision.base.cache import Cache
 from mklvision.base.errors import MklvisionError
 from mklvision.base.progress import Progress
-from mklvision.labels.dataset import NO, UNKNOWN, YES, Dataset, Labels
+from mklvision.labels.answers import NO, UNKNOWN, YES
+from mklvision.labels.dataset import Dataset, Labels
 from mklvision.labels.hierarchy import match_tags
 from mklvision.learning.collection import Collection, Skipped
 from mklvision.learning.metrics import (
@@ -76,7 +77,7 @@ class Trial:
     def held_out(cls, model: Model) -> Self:
         """Return the training pictures, each scored by a classifier that did not see it."""
         scores = model.learned.held_out.astype(np.float64)
-        return cls(scores, model.too_far, model.presumed_labels, model.truth, model.groups)
+        return cls(scores, model.too_far, model.calibration_labels, model.truth, model.groups)
 
     @classmethod
     def run(cls, model: Model, dataset: Dataset, cache: Cache, progress: Progress) -> Self:

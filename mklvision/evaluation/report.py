@@ -16,7 +16,7 @@ from mklvision.base.errors import UnreadablePicture
 from mklvision.base.files import replacing
 from mklvision.evaluation.quality import Evaluation, Trial
 from mklvision.evaluation.suspects import suspect_labels
-from mklvision.labels.dataset import NO, UNKNOWN, YES
+from mklvision.labels.answers import NO, UNKNOWN, YES
 from mklvision.learning.collection import find_examples
 from mklvision.learning.metrics import Interval, percent, precision_curve, wilson
 from mklvision.model.decisions import WORDS
@@ -62,7 +62,7 @@ def write_report(
             }
         )
     suspects = suspect_labels(model, _SUSPECTS)
-    places = find_examples({suspect.digest for suspect in suspects}, cache)
+    places = find_examples({suspect.digest for suspect in suspects})
     words = {YES: "labelled {}", NO: "labelled as no {}", UNKNOWN: "not labelled {}"}
     doubted = [
         _Card(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mklvision.labels.dataset import NO, UNKNOWN, YES
+from mklvision.labels.answers import NO, UNKNOWN, YES
 from mklvision.model.model import Model
 
 _LEAST_DOUBT = 0.8
@@ -21,7 +21,7 @@ class Suspect(NamedTuple):
 
 def suspect_labels(model: Model, count: int) -> list[Suspect]:
     """Return the labels that the held-out scores contradict most, worst first."""
-    probabilities, labels = model.probabilities(model.learned.held_out), model.presumed_labels
+    probabilities, labels = model.probabilities(model.learned.held_out), model.training_labels
     doubts = np.where(labels == YES, 1 - probabilities, probabilities) * (labels != UNKNOWN)
     doubts *= (labels == NO).any(axis=0)
     # Where most tags were never written down, a missing one is no mistake.

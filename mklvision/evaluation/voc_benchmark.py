@@ -15,7 +15,7 @@ from mklvision.base.files import PathLike, replacing
 from mklvision.base.progress import Progress, silent
 from mklvision.base.settings import Config
 from mklvision.evaluation.baselines import BASELINES, baseline_scores
-from mklvision.labels.dataset import UNKNOWN, YES
+from mklvision.labels.answers import UNKNOWN, YES
 from mklvision.labels.reading import read_dataset
 from mklvision.learning.collection import Collection, column
 from mklvision.learning.fitting import learn

@@ -21,7 +21,12 @@ class ArgumentFile:
         if not self._stored.startswith(_HEADER):
             raise MklvisionError(f"{path} was not made by mklvision. Move it, or name another.")
         commands = self._stored.removeprefix(_HEADER).split(b"\n" + _END)[:-1]
-        self._commands = {command.rpartition(b"\n")[2]: command for command in commands}
+        named = {command.rpartition(b"\n")[2]: command for command in commands}
+        self._commands = {  # without those for pictures that have moved since
+            name: command
+            for name, command in named.items()
+            if name.startswith(b"#[CSTR]") or Path(os.fsdecode(name)).exists()
+        }
 
     def __len__(self) -> int:
         return len(self._commands)

@@ -1,16 +1,15 @@
-"""Recording the rows that a run writes."""
+"""Recording the rows that a run writes, so that --checked can tell which were deleted."""
 
 import hashlib
 import logging
 import os
-import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
-from mklvision.base.records import RecordsUnavailable, open_records, place_key
+from mklvision.base.database import Database, RecordsUnavailable
+from mklvision.base.records import open_records, place_key
 from mklvision.base.remote import shown
-from mklvision.labels.runs import file_checksum
 from mklvision.model.annotation import Annotation
 
 logger = logging.getLogger(__name__)
@@ -22,14 +21,29 @@ _BATCH = 1024
 
 
 def recorded(
-    annotations: Iterable[Annotation], destination: Path | None, form: str
-) -> Iterator[Annotation]:
+    annotations: Iterable[tuple[Annotation, int]], destination: Path | None, form: str
+) -> Iterator[tuple[Annotation, int]]:
     """Pass annotations through, and record them. Without records, tagging still goes on."""
     recorder = _Recorder(destination, form)
-    for annotation in annotations:
+    for annotation, version in annotations:
         recorder.note(annotation)
-        yield annotation
+        yield annotation, version
     recorder.store(finished=True)
+
+
+def seal(path: Path, checksum: str) -> None:
+    """Note the checksum of the file that the last run writes to `path`."""
+    with suppress(RecordsUnavailable), closing(open_records()) as records:
+        query = (
+            "UPDATE runs SET checksum = ? WHERE id = "
+            "(SELECT max(id) FROM runs WHERE destination = ? AND size NOT NULL)"
+        )
+        records.write(query, [(checksum, place_key(path))])
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class _Recorder:
@@ -57,39 +71,35 @@ class _Recorder:
         if self._failed:
             return
         try:
-            with open_records(writing=True) as records, records:
+            with closing(open_records()) as records, records.transaction():
                 if self._run is None:
-                    query = "INSERT INTO runs (destination, folder, form) VALUES (?, ?, ?)"
-                    self._run = records.execute(
-                        query, [self._place, self._folder, self._form]
-                    ).lastrowid
+                    query = (
+                        "INSERT INTO runs (destination, folder, form) VALUES (?, ?, ?) RETURNING id"
+                    )
+                    ((self._run,),) = records.read(query, self._place, self._folder, self._form)
                 rows = ((self._run, *row) for row in self._rows)
-                records.executemany("REPLACE INTO written VALUES (?, ?, ?, ?, ?, ?)", rows)
+                records.write("REPLACE INTO written VALUES (?, ?, ?, ?, ?, ?)", rows)
                 if finished:
                     self._finish(records)
         except RecordsUnavailable as error:
             self._failed = True
-            logger.warning(f"{error} Until then, rows that you delete cannot be learned from.")
+            logger.warning(f"{error} Until then, --checked cannot see the rows that you delete.")
         self._rows.clear()
 
-    def _finish(self, records: sqlite3.Connection) -> None:
+    def _finish(self, records: Database) -> None:
         place, content = self._place, self._content.hexdigest()
-        records.execute("DELETE FROM runs WHERE destination = ? AND content = ?", [place, content])
-        records.execute(
-            "UPDATE runs SET size = ?, content = ? WHERE id = ?", [self._size, content, self._run]
+        same, run = "destination = ? AND content = ?", self._run
+        # The same run again replaces its record, and until then the file is still that one's.
+        ((checksum,),) = records.read(
+            f"SELECT max(checksum) FROM runs WHERE {same}", place, content
         )
-        records.execute(
+        records.write(f"DELETE FROM runs WHERE {same}", [(place, content)])
+        records.write(
+            "UPDATE runs SET size = ?, content = ?, checksum = ? WHERE id = ?",
+            [(self._size, content, checksum, run)],
+        )
+        records.write(
             "DELETE FROM runs WHERE id IN "
             "(SELECT id FROM runs WHERE destination = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
-            [place, KEPT_RUNS],
-        )
-
-
-def seal(path: Path) -> None:
-    """Note what the file that the last run wrote looks like."""
-    with suppress(RecordsUnavailable), open_records() as records, records:
-        records.execute(
-            "UPDATE runs SET checksum = ? "
-            "WHERE id = (SELECT max(id) FROM runs WHERE destination = ?)",
-            [file_checksum(path) if path.is_file() else None, place_key(path)],
+            [(place, KEPT_RUNS)],
         )

@@ -2,22 +2,29 @@
 
 import logging
 import os
-import sqlite3
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from mklvision.base.cache import Cache
+from mklvision.base.database import RecordsUnavailable
 from mklvision.base.documents import read_bytes
 from mklvision.base.errors import MklvisionError, UnreadablePicture
 from mklvision.base.files import PathLike, check_exists, replacing
-from mklvision.base.records import RecordsUnavailable, keep_verdicts, open_records
 from mklvision.export.exiftool import ArgumentFile
+from mklvision.export.keyword_edits import Value, values_among
 from mklvision.export.sidecars import ARGUMENT_FILE, SidecarCounts
-from mklvision.labels.dataset import NO
-from mklvision.labels.xmp.keywords import Keywords, embedded_keywords, keywords_in, spellings
-from mklvision.labels.xmp.ledger import Change, checksum, forget, recall
-from mklvision.labels.xmp.packet import LIGHTROOM, OURS, RELATION, RELATION_PREFIX, Packet
+from mklvision.labels.history import History
+from mklvision.labels.xmp.embedded import Embedded
+from mklvision.labels.xmp.keywords import (
+    Keywords,
+    all_spellings,
+    keywords_in,
+    spellings,
+)
+from mklvision.labels.xmp.ledger import Change, Ledger, content_hash
+from mklvision.labels.xmp.marks import Marks, stored_marks
+from mklvision.labels.xmp.packet import LIGHTROOM, Packet
+from mklvision.labels.xmp.removals import Removals
 from mklvision.pictures.finding import is_picture, walk
 from mklvision.pictures.identity import identify
 from mklvision.pictures.shots import Shots
@@ -30,7 +37,9 @@ def undo_sidecars(
 ) -> SidecarCounts:
     """Remove all that we added for these pictures or folders, and nothing else.
 
-    For tags that ExifTool put inside pictures, the commands that remove them go to `arguments`.
+    Args:
+        pictures: Files or folders. They may have been moved since.
+        arguments: The file for the commands that remove what ExifTool put inside pictures.
     """
     places = [pictures] if isinstance(pictures, str | os.PathLike) else pictures
     shots, outcome, commands = Shots(), SidecarCounts(), ArgumentFile(Path(arguments))
@@ -44,18 +53,28 @@ def undo_sidecars(
     pictured = [shots.of(path) for path in files if is_picture(path.name)]
     owners = {sidecar: shot.files[0] for shot in pictured for sidecar in shot.sidecars}
 
-    with open_records(writing=True) as records, closing(Cache()) as cache:
+    with History() as history, closing(Ledger()) as ledger, closing(Removals(history)) as noes:
+        ledger.records.store()
+
+        def keep_noes(keywords: Keywords, file: Path, picture: Path | None) -> None:
+            """The marks that show a removed tag are about to go, and it must still stay out."""
+            if keywords.rejected and picture is not None:
+                with suppress(UnreadablePicture):
+                    noes.take(identify(picture, history.files.cache), picture, keywords, [file])
+
         for path in dict.fromkeys(files):
             try:
                 if path.suffix.lower() == ".xmp":
-                    outcome.sidecars += _undo(records, path, owners.get(path), cache)
+                    change = ledger.follow(path, data := read_bytes(path))
+                    if change is not None or b"mklvision" in data:
+                        keep_noes(keywords_in(Packet(data, path)), path, owners.get(path))
+                        outcome.sidecars += _undo(path, data, change)
+                        ledger.forget(path)
                 elif is_picture(path.name):
-                    inside = embedded_keywords(path)
-                    _keep_refusals(inside, path, cache)
-                    marks = [
-                        (RELATION, RELATION_PREFIX + t) for t in inside.by_model | inside.removed
-                    ]
-                    commands.set(path, remove=sorted(_only_ours(inside) + marks))
+                    inside = Embedded.of(path)
+                    keywords = keywords_in(inside.packet, flat=inside.flat)
+                    keep_noes(keywords, path, path)
+                    commands.set(path, remove=_our_values(inside.packet, keywords))
             except RecordsUnavailable:
                 raise
             except (MklvisionError, OSError) as error:
@@ -66,52 +85,37 @@ def undo_sidecars(
     return outcome
 
 
-def _undo(records: sqlite3.Connection, path: Path, picture: Path | None, cache: Cache) -> bool:
-    now, change = read_bytes(path), recall(records, path)
-    if change is None and b"mklvision" not in now:
-        return False
+def _undo(path: Path, data: bytes, change: Change | None) -> bool:
+    """Tell whether the sidecar held anything of ours."""
     after: bytes | None
-    if change is not None and change.checksum == checksum(now):
+    if change is not None and change.checksum == content_hash(data):
         after = change.original
-    else:  # it was edited since, or moved, or tagged on another machine
-        packet = Packet(now, path)
+    else:  # it was edited since, or tagged on another machine
+        packet = Packet(data, path)
         keywords = keywords_in(packet, change.tags if change else ())
-        _keep_refusals(keywords, picture, cache)
-        if not (values := _to_remove(packet, keywords, change)):
-            forget(records, path)
-            return False
+        values = _our_values(packet, keywords, change)
         for field, value in values:
             packet.remove(field, value)
         after = None if packet.is_empty and not (change and change.original) else packet.to_bytes()
+        if not values and (after is not None or change is None):
+            return False
     if after is None:
         path.unlink()
     else:
         with replacing(path) as temporary:
             temporary.write_bytes(after)
-    forget(records, path)
     return True
 
 
-def _to_remove(packet: Packet, keywords: Keywords, change: Change | None) -> list[tuple[str, str]]:
-    values = {*_only_ours(keywords), *((OURS, tag) for tag in packet.values(OURS))}
+def _our_values(packet: Packet, keywords: Keywords, change: Change | None = None) -> list[Value]:
+    """Return our marks, and the values that stand for our tags and for none of the owner's."""
+    ours = {
+        pair for tag in (*keywords.ours, *Marks.of(packet).added) for pair in all_spellings(tag)
+    }
+    values = ours - {pair for tag in keywords.owners for pair in spellings(tag)}
     if change is not None:
         # Our copies of the owner's tags go too, except what a tag that they added since needs.
-        old = keywords_in(Packet(change.original, Path())).by_people
-        new = {t for t in keywords.by_people - old if (LIGHTROOM, t) not in change.added}
+        old = keywords_in(Packet(change.original, Path())).owners
+        new = {tag for tag in keywords.owners - old if (LIGHTROOM, tag) not in change.added}
         values |= set(change.added) - {pair for tag in new for pair in spellings(tag)}
-    return [(field, value) for field, value in values if value in packet.values(field)]
-
-
-def _only_ours(keywords: Keywords) -> list[tuple[str, str]]:
-    """Return the values that stand for a model's tags, and for none of a person's."""
-    needed = {pair for tag in keywords.by_people for pair in spellings(tag)}
-    ours = keywords.by_model | keywords.removed
-    return [pair for tag in ours for pair in spellings(tag) if pair not in needed]
-
-
-def _keep_refusals(keywords: Keywords, picture: Path | None, cache: Cache) -> None:
-    """The mark that shows a removed tag is about to go, and the tag must still stay out."""
-    if keywords.removed and picture is not None:
-        with suppress(UnreadablePicture):
-            digest = identify(picture, cache)
-            keep_verdicts((digest, tag, NO) for tag in keywords.removed)
+    return values_among(packet, values) + stored_marks(packet)

@@ -2,14 +2,17 @@
 
 import difflib
 import logging
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
 
 from mklvision.base.errors import MklvisionError, PicturesNotFound
-from mklvision.labels.dataset import NO, UNKNOWN, YES, Dataset
+from mklvision.labels.answers import NO, UNKNOWN, YES
+from mklvision.labels.dataset import Dataset, LabelSource
 from mklvision.labels.hierarchy import SEPARATOR, match_tags, tidy
 from mklvision.labels.parsed import BY_MODEL, Entry, ParsedLabels
 
@@ -44,8 +47,9 @@ def describe_missing(parsed: ParsedLabels, entry: Entry) -> str:
 
 def announce(parsed: ParsedLabels) -> None:
     """Log what was left out. Refuse a source with none of its pictures."""
-    missing = [describe_missing(parsed, e) for e in parsed.entries if e.path is None]
-    if missing and len(missing) == len(parsed.entries):
+    entries = _learnable(parsed)
+    missing = [describe_missing(parsed, entry) for entry in entries if entry.path is None]
+    if missing and len(missing) == len(entries):
         raise PicturesNotFound(
             f"None of the {len(missing)} labelled pictures was found ({missing[0]}). "
             "Name their folder with --images."
@@ -58,22 +62,16 @@ def announce(parsed: ParsedLabels) -> None:
             logger.warning(f"And {len(lines) - _LISTED} more, which `inspect --json` lists.")
 
 
-def verdicts_of(parsed: ParsedLabels) -> list[tuple[str, str, int]]:
-    """Return people's answers to a model's tags, as (hash of the picture, tag, label)."""
-    return [
-        (entry.digest, tag, label)
-        for entry in parsed.entries
-        if entry.digest
-        for tag, label in entry.labels.items()
-        if label in (YES, NO)
-    ]
+def _learnable(parsed: ParsedLabels) -> list[Entry]:
+    """Among answers, a picture that only the model spoke about teaches nothing."""
+    if not parsed.answers_only:
+        return parsed.entries
+    return [entry for entry in parsed.entries if entry.is_labelled]
 
 
 def to_dataset(parsed: ParsedLabels) -> Dataset:
     tags = {tag: t for t, tag in enumerate(parsed.tags)}
-    entries = [entry for entry in parsed.entries if entry.path is not None]
-    if parsed.corrections:  # a picture that only the model spoke about teaches nothing
-        entries = [entry for entry in entries if {YES, NO} & set(entry.labels.values())]
+    entries = [entry for entry in _learnable(parsed) if entry.path is not None]
     if len(entries) * len(tags) > MAX_LABELS:
         raise MklvisionError(
             f"{parsed.source} has {len(tags)} tags on {len(entries)} pictures, and their product "
@@ -85,16 +83,25 @@ def to_dataset(parsed: ParsedLabels) -> Dataset:
             labels[row, tags[tag]] = label
     by_model = labels == BY_MODEL
     labels[by_model] = YES
-    return Dataset(
+    dataset = Dataset(
         [entry.path for entry in entries if entry.path],
         list(tags),
         labels,
-        parsed.complete or not parsed.presuming,
+        parsed.complete,
         by_model if by_model.any() else None,
         parsed.ap_method,
         [entry.group for entry in entries] if any(entry.group for entry in entries) else None,
-        verdicts_of(parsed),
     )
+    if parsed.answers_only:
+        everything = np.ones(len(entries), bool)
+        dataset = replace(dataset, examples=np.zeros_like(labels), answers_only=everything)
+    elif any(entry.answered for entry in entries):
+        examples = dataset.human_labels.copy()
+        for row, entry in enumerate(entries):
+            examples[row, [tags[t] for t in match_tags(entry.answered, tags).values()]] = UNKNOWN
+        dataset = replace(dataset, examples=examples)
+    modified = parsed.source.stat().st_mtime if parsed.source.is_file() else math.inf
+    return replace(dataset, sources=[LabelSource(parsed.source, dataset, parsed.batches, modified)])
 
 
 def rows_to_join(datasets: Sequence[Dataset]) -> list[list[int]]:
@@ -105,7 +112,7 @@ def rows_to_join(datasets: Sequence[Dataset]) -> list[list[int]]:
     """
     labelled = [dataset.human_labels.any(axis=1) for dataset in datasets]
     archives = all(
-        not rows.all() for rows, d in zip(labelled, datasets, strict=True) if not d.verdicts
+        not rows.all() for rows, d in zip(labelled, datasets, strict=True) if d.is_example.any()
     )
     one_tag = len({tag for dataset in datasets for tag in dataset.tags}) == 1
     return [np.flatnonzero(rows | archives | one_tag).tolist() for rows in labelled]
@@ -123,14 +130,17 @@ def combine(datasets: Sequence[Dataset], keys: Sequence[Sequence[object]] | None
     for dataset in datasets:
         known = match_tags(dataset.tags, tags)
         columns.append([tags.setdefault(known.get(tag, tag), len(tags)) for tag in dataset.tags])
-    labels = np.zeros((len(rows), len(tags)), np.int8)
-    guessed = np.zeros(labels.shape, bool)
+    labels, examples = np.zeros((2, len(rows), len(tags)), np.int8)
+    (guessed, selective), is_example = np.zeros((2, *labels.shape), bool), np.zeros(len(rows), bool)
     pictures, groups = [Path()] * len(rows), [""] * len(rows)
     for dataset, own_keys, own_columns in zip(datasets, keys, columns, strict=True):
-        own_rows = [rows[key] for key in own_keys]
-        block, said = np.ix_(own_rows, own_columns), dataset.human_labels
-        labels[block] = np.where(said != UNKNOWN, said, labels[block])
-        guessed[block] |= said != dataset.labels
+        own_rows = np.array([rows[key] for key in own_keys], np.int64)
+        block = np.ix_(own_rows, np.array(own_columns, np.int64))
+        for joined, own in ((labels, dataset.human_labels), (examples, dataset.example_labels)):
+            joined[block] = np.where(own != UNKNOWN, own, joined[block])
+        guessed[block] |= dataset.human_labels != dataset.labels
+        selective[block] |= dataset.selective is not None and dataset.selective
+        is_example[own_rows] |= dataset.is_example
         for i, row in enumerate(own_rows):
             pictures[row] = dataset.pictures[i]
             if dataset.groups is not None and dataset.groups[i]:
@@ -138,15 +148,18 @@ def combine(datasets: Sequence[Dataset], keys: Sequence[Sequence[object]] | None
     guessed &= labels == UNKNOWN
     labels[guessed] = YES
     methods = {dataset.ap_method for dataset in datasets}
+    ignored = {tag for dataset in datasets for tag in dataset.ignored_tags}
     return Dataset(
         pictures,
         list(tags),
         labels,
-        # Corrections add answers, and do not make the absences of a complete source doubtful.
-        all(dataset.complete for dataset in datasets if not dataset.verdicts)
-        and any(dataset.complete for dataset in datasets),
+        all(dataset.complete for dataset in datasets if dataset.is_example.any()),
         guessed if guessed.any() else None,
         methods.pop() if len(methods) == 1 else "steps",
         groups if any(groups) else None,
-        [verdict for dataset in datasets for verdict in dataset.verdicts],
+        examples if any(dataset.examples is not None for dataset in datasets) else None,
+        ~is_example,
+        selective,
+        [source for dataset in datasets for source in dataset.sources],
+        sorted(ignored - set(match_tags(ignored, tags))),
     )

@@ -1,19 +1,31 @@
 """Pictures with labels. A label is yes, no or unknown."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mklkernels.arrays import Bools
+from mklvision.labels.answers import NO, UNKNOWN, YES, Batch
 from mklvision.labels.hierarchy import match_tags
 
-YES, NO, UNKNOWN = 1, -1, 0
-
 Labels = NDArray[np.int8]
+
+_ENOUGH_NO = 10
+
+
+class LabelSource(NamedTuple):
+    """What one folder or file adds to the history of answers, once it is trained on."""
+
+    path: Path | None
+    examples: "Dataset"
+    batches: Sequence[Batch] = ()
+    modified: float = math.inf
+    """No label of a file is later than the file."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +42,15 @@ class Dataset:
     """The average precision that this data set is officially scored by."""
     groups: Sequence[str] | None = None
     """A name for each picture, or "". Pictures of one name stay in one fold."""
-    verdicts: Sequence[tuple[str, str, int]] = ()
-    """The labels that answer a model's tags, as (picture's hash, tag, label)."""
+    examples: Labels | None = None
+    """The labels as they would be without people's answers. None if there are no answers."""
+    answers_only: Bools | None = None
+    """The pictures that are here only for answers, which say nothing about their other tags."""
+    selective: Bools | None = None
+    """The labels that are selective answers. They are learned from, but not calibrated on."""
+    sources: Sequence[LabelSource] = ()
+    ignored_tags: Sequence[str] = ()
+    """The sources' other tags, where only some were picked."""
 
     def __post_init__(self) -> None:
         shape = (len(self.pictures), len(self.tags))
@@ -47,11 +66,29 @@ class Dataset:
             labels if self.by_model is None else np.where(self.by_model, np.int8(UNKNOWN), labels)
         )
 
+    @property
+    def example_labels(self) -> Labels:
+        return self.human_labels if self.examples is None else self.examples
+
+    @property
+    def is_example(self) -> Bools:
+        """For each picture, whether it is here for more than answers."""
+        everything = np.ones(len(self.pictures), bool)
+        return everything if self.answers_only is None else ~self.answers_only
+
     def presumed_labels(self) -> Labels:
-        """Return people's labels. In an incomplete source, what nobody mentions counts as no."""
-        if self.complete:
-            return self.human_labels
-        return np.where(np.asarray(self.labels) == UNKNOWN, np.int8(NO), self.human_labels)
+        """Return people's labels, with the unknowns that training takes as a no.
+
+        Those are the tags that an incomplete source leaves out of an example. An answer about one
+        tag leaves the others unknown. Only a tag that has hardly any no, such as one that is just
+        begun, is presumed absent wherever it is unknown.
+        """
+        labels, unknown = self.human_labels, np.asarray(self.labels) == UNKNOWN
+        presumed = unknown & (self.is_example[:, None] & (not self.complete))
+        if self.examples is not None:
+            noes, yeses = (presumed | (labels == NO)).sum(axis=0), (labels == YES).sum(axis=0)
+            presumed |= unknown & (noes < np.minimum(yeses, _ENOUGH_NO))
+        return np.where(presumed, np.int8(NO), labels)
 
     def labels_for(self, tags: Sequence[str]) -> Labels:
         """Return the presumed labels in the order of `tags`. A tag that is not here is unknown."""
@@ -60,25 +97,49 @@ class Dataset:
         return np.column_stack([columns[own[tag]] if tag in own else unknown for tag in tags])
 
     def with_tags(self, columns: Sequence[int]) -> Self:
-        by_model = None if self.by_model is None else self.by_model[:, list(columns)]
-        tags, labels = [self.tags[t] for t in columns], np.asarray(self.labels)[:, list(columns)]
-        return replace(self, tags=tags, labels=labels, by_model=by_model)
+        tags = [self.tags[t] for t in columns]
+        return replace(self, tags=tags, **self._sliced(np.s_[:, list(columns)]))
 
     def take(self, rows: Sequence[int]) -> Self:
-        by_model = None if self.by_model is None else self.by_model[list(rows)]
-        pictures, labels = [self.pictures[i] for i in rows], np.asarray(self.labels)[list(rows)]
-        groups = None if self.groups is None else [str(self.groups[i]) for i in rows]
-        return replace(self, pictures=pictures, labels=labels, by_model=by_model, groups=groups)
+        return replace(
+            self,
+            pictures=[self.pictures[i] for i in rows],
+            groups=None if self.groups is None else [str(self.groups[i]) for i in rows],
+            answers_only=None if self.answers_only is None else self.answers_only[list(rows)],
+            **self._sliced(list(rows)),
+        )
 
     def merged(self, groups: Sequence[Sequence[int]]) -> Self:
         """Return one picture for each group of copies. A yes on any copy wins, then a no."""
-        known = self.human_labels
-        labels = np.zeros((len(groups), len(self.tags)), np.int8)
-        for row, group in zip(labels, groups, strict=True):
-            copies = known[list(group)]
-            row[:] = np.where((copies == YES).any(axis=0), YES, copies.min(axis=0))
         firsts = self.take([group[0] for group in groups])
-        if firsts.by_model is None:
-            return replace(firsts, labels=labels)
-        by_model = firsts.by_model & (labels == UNKNOWN)
-        return replace(firsts, labels=np.where(by_model, firsts.labels, labels), by_model=by_model)
+        several = [(row, list(group)) for row, group in enumerate(groups) if len(group) > 1]
+
+        def merge(labels: Labels) -> Labels:
+            merged = labels[[group[0] for group in groups]]
+            for row, group in several:
+                copies = labels[group]
+                merged[row] = np.where((copies == YES).any(axis=0), YES, copies.min(axis=0))
+            return merged
+
+        labels, by_model, is_example = merge(self.human_labels), None, self.is_example
+        if firsts.by_model is not None:
+            by_model = firsts.by_model & (labels == UNKNOWN)
+            labels[by_model] = YES
+        return replace(
+            firsts,
+            labels=labels,
+            by_model=by_model,
+            examples=None if self.examples is None else merge(self.examples),
+            answers_only=np.array([not is_example[list(group)].any() for group in groups], bool),
+        )
+
+    def _sliced(self, index: Any) -> dict[str, Any]:
+        arrays = {
+            name: getattr(self, name) for name in ("labels", "by_model", "examples", "selective")
+        }
+        return {name: a if a is None else np.asarray(a)[index] for name, a in arrays.items()}
+
+
+def by_tag(tags: Sequence[str], row: Labels) -> dict[str, int]:
+    """Return the yeses and noes in one picture's row of labels."""
+    return {tag: label for tag, label in zip(tags, row.tolist(), strict=True) if label}

@@ -2,11 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 SEPARATOR = "|"
 """Lightroom's and darktable's own, which neither allows inside a keyword."""
+
+Ordered = TypeVar("Ordered", bound=Any)
+Array = TypeVar("Array", bound=NDArray[Any])
 
 _BLANKS = re.compile("[\\s\x00-\x1f\x7f\u200b\ufeff\ufffe\uffff]+")
 
@@ -31,6 +38,36 @@ def ancestors(tag: str) -> list[str]:
     """Return the tags that this one implies, outermost first."""
     parts = levels(tag)
     return [SEPARATOR.join(parts[:depth]) for depth in range(1, len(parts))]
+
+
+def with_parents(
+    values: Mapping[str, Ordered], larger: Callable[[Ordered, Ordered], Ordered] = max
+) -> dict[str, Ordered]:
+    """Let each child imply its parents: every ancestor gets at least its descendants' values."""
+    raised = dict(values)
+    for tag, value in values.items():
+        for parent in ancestors(tag):
+            raised[parent] = larger(raised[parent], value) if parent in raised else value
+    return raised
+
+
+def implied_tags(tags: Iterable[str]) -> set[str]:
+    """Return these tags and all their ancestors."""
+    return set(with_parents(dict.fromkeys(tags, True)))
+
+
+def raise_parents(values: Array, tags: Sequence[str]) -> Array:
+    """Return `with_parents` for an array that has a column for each of `tags`."""
+    if not any(SEPARATOR in tag for tag in tags):
+        return values
+    columns = with_parents({tag: values[..., t] for t, tag in enumerate(tags)}, np.maximum)
+    return cast(Array, np.stack([columns[tag] for tag in tags], axis=-1))
+
+
+def innermost(tags: Collection[str]) -> list[str]:
+    """Return the tags that no other of them implies."""
+    parents = {parent for tag in tags for parent in ancestors(tag)}
+    return [tag for tag in tags if tag not in parents]
 
 
 def lineage(tags: Sequence[str]) -> list[tuple[int, int]]:

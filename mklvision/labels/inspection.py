@@ -14,8 +14,8 @@ from mklvision.base.errors import UnreadablePicture
 from mklvision.base.files import PathLike
 from mklvision.base.progress import Progress, silent
 from mklvision.base.remote import shown
+from mklvision.labels.answers import NO, UNKNOWN, YES
 from mklvision.labels.assembling import pick_tags
-from mklvision.labels.dataset import NO, UNKNOWN, YES
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import BY_MODEL, Entry
 from mklvision.labels.reading import parse_labels

@@ -1,17 +1,18 @@
 """What a source says, as its reader collects it. It is sparse: an archive has thousands of tags."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mklvision.labels.dataset import NO, UNKNOWN, YES
-from mklvision.labels.hierarchy import SEPARATOR, ancestors, levels, tidy
+from mklvision.labels.answers import NO, UNKNOWN, YES, Batch
+from mklvision.labels.hierarchy import SEPARATOR, ancestors, levels, tidy, with_parents
 
 BY_MODEL = 2
 """In the place of a label: a model proposed the tag, and no person has answered."""
 
-_RANK = {UNKNOWN: 0, BY_MODEL: 1, NO: 2, YES: 3}
+_BY_RANK = (UNKNOWN, BY_MODEL, NO, YES)
+_RANK = {label: rank for rank, label in enumerate(_BY_RANK)}
 
 
 @dataclass(slots=True)
@@ -28,8 +29,13 @@ class Entry:
     """To try if no file has the name."""
     splits: tuple[str, ...] = ()
     group: str = ""
-    digest: str = ""
-    """Its hash, if the reader knows it."""
+    answered: Collection[str] = ()
+    """The tags whose labels are answers from the history, and not the source's own."""
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether it has a yes or a no by a person."""
+        return not {YES, NO}.isdisjoint(self.labels.values())
 
     def set_label(self, tag: str, label: int = YES) -> None:
         """Note a label. Among several for one tag, a yes wins, then a no."""
@@ -52,12 +58,12 @@ class ParsedLabels:
     """Spellings that were taken as one tag, the chosen one first."""
     model_tags: int = 0
     """How many of a model's tags were met, and not taken as labels."""
-    presuming: bool = True
-    """Whether, if it is not complete, most of its unknowns are really no."""
     located: bool = False
     """Whether the reader has found all the pictures that can be found."""
-    corrections: bool = False
-    """Whether the labels are people's answers to a model's tags."""
+    answers_only: bool = False
+    """Whether all its labels are answers, as in our own output and in a label store."""
+    batches: list[Batch] = field(default_factory=list)
+    """The answers in it, for the history."""
     ap_method: str = "steps"
     splits: dict[str, int] = field(default_factory=dict)
     """The number of pictures in each split, also in those that were not chosen."""
@@ -81,15 +87,15 @@ class ParsedLabels:
         self.declared = list(dict.fromkeys(filter(None, map(tidy, self.declared))))
         uses = Counter(tag for entry in self.entries for tag in entry.labels)
         names = {tag: tag for tag in uses} if self.declared else self._commonest_spellings(uses)
-        implied = {name: ancestors(name) for name in names.values()}
-        if not self.respelled and not any(implied.values()):
+        if not self.respelled and not any(map(ancestors, names.values())):
             return
         for entry in self.entries:
             said, entry.labels = entry.labels, {}
             for tag, label in said.items():
                 entry.set_label(names[tag], label)
-                for parent in implied[names[tag]] if label != NO else ():
-                    entry.set_label(parent, label)
+            given = {tag: _RANK[label] for tag, label in entry.labels.items() if label != NO}
+            for tag, rank in with_parents(given).items():
+                entry.set_label(tag, _BY_RANK[rank])
 
     def keep_tags(self, tags: Iterable[str]) -> None:
         kept = set(tags)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -9,7 +10,7 @@ from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike, check_exists
 from mklvision.base.remote import is_remote
 from mklvision.labels.assembling import announce, combine, pick_tags, rows_to_join, to_dataset
-from mklvision.labels.dataset import Dataset
+from mklvision.labels.dataset import Dataset, LabelSource
 from mklvision.labels.formats.files import read_file
 from mklvision.labels.formats.folder import read_folder
 from mklvision.labels.locating import locate
@@ -33,7 +34,8 @@ def read_dataset(
     read = [s if isinstance(s, Dataset) else parse_labels(s, chooser, options) for s in sources]
     if split is not None and len(read) > 1 and not any(getattr(s, "split", True) for s in read):
         raise MklvisionError("None of these sources has splits. Leave out --split.")
-    picked = set(pick_tags(sorted({t for s in read for t in s.tags}), options.get("tags", ())))
+    available = sorted({tag for source in read for tag in source.tags})
+    picked = set(pick_tags(available, options.get("tags", ())))
     datasets = []
     for source in read:
         if isinstance(source, ParsedLabels):
@@ -41,8 +43,12 @@ def read_dataset(
                 source.keep_tags(picked)
             announce(source)
             source = to_dataset(source)
-        elif picked:
-            source = source.with_tags([t for t, tag in enumerate(source.tags) if tag in picked])
+        else:
+            if picked:
+                source = source.with_tags([t for t, tag in enumerate(source.tags) if tag in picked])
+            source = replace(source, sources=source.sources or [LabelSource(None, source)])
+        if picked:
+            source = replace(source, ignored_tags=[tag for tag in available if tag not in picked])
         datasets.append(source)
     if "group" in options and all(dataset.groups is None for dataset in datasets):
         raise MklvisionError("--group: these labels have no columns. Use --group folder.")
@@ -67,7 +73,7 @@ def parse_labels(source: PathLike, split: Split, options: ReadOptions) -> Parsed
     split.apply(parsed)
     if not parsed.located:
         locate(parsed, options.get("images"))
-    if "absent" in options and not parsed.corrections:
+    if "absent" in options and not parsed.answers_only:
         parsed.complete = options["absent"] == "no"
     if options.get("group") == "folder" and not any(entry.group for entry in parsed.entries):
         for entry in parsed.entries:

@@ -1,9 +1,8 @@
 """A labelled collection made ready for learning: readable, free of copies, and described."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +10,15 @@ import numpy as np
 from mklkernels.arrays import Floats
 from mklkernels.parallel import thread_map
 from mklvision.base.cache import Cache
+from mklvision.base.database import RecordsUnavailable
 from mklvision.base.errors import MklvisionError, UnreadablePicture
 from mklvision.base.progress import Progress
-from mklvision.base.records import find_places
 from mklvision.base.remote import shown
 from mklvision.labels.dataset import Dataset
+from mklvision.labels.history import History
+from mklvision.labels.intake import apply_answers, record_source
 from mklvision.pictures.decoding import Picture
-from mklvision.pictures.identity import identify, look_up
+from mklvision.pictures.identity import look_up
 from mklvision.views.described import Described
 from mklvision.views.jobs import Job
 
@@ -42,6 +43,8 @@ class Collection:
     dataset: Dataset
     digests: list[str]
     skipped: list[Skipped]
+    files: Mapping[Path, str] = field(default_factory=dict)
+    """The hash of every file that was read, copies too."""
 
     @classmethod
     def of(cls, dataset: Dataset, cache: Cache, progress: Progress) -> "Collection":
@@ -55,14 +58,39 @@ class Collection:
         copies: dict[str, list[int]] = {}
         for row, digest in enumerate(readable.digests):
             copies.setdefault(digest, []).append(row)
-        return cls(readable.dataset.merged(list(copies.values())), list(copies), readable.skipped)
+        merged = readable.dataset.merged(list(copies.values()))
+        files = dict(zip(readable.paths, readable.digests, strict=True))
+        return cls(merged, list(copies), readable.skipped, files)
+
+    def recorded(self) -> "Collection":
+        """Record what the sources add to the history, and return it `answered`."""
+        with History() as history:
+            try:
+                for digest, path in zip(self.digests, self.paths, strict=True):
+                    history.files.follow(digest, path)
+                for source in self.dataset.sources:
+                    record_source(history, source, self.files)
+                history.files.note((digest, path) for path, digest in self.files.items())
+            except RecordsUnavailable as error:
+                logger.warning(f"Going on without recording any answer. {error}")
+                return self
+        return self.answered()
+
+    def answered(self) -> "Collection":
+        """Return it with the labels that hold now, without pictures that have lost all answers."""
+        with History() as history:
+            dataset = apply_answers(history, self.dataset, self.digests)
+        kept = np.flatnonzero(dataset.is_example | dataset.human_labels.any(axis=1)).tolist()
+        return replace(self, dataset=dataset).take(kept)
 
     @property
     def paths(self) -> list[Path]:
         return [Path(picture) for picture in self.dataset.pictures]
 
     def take(self, rows: Sequence[int]) -> "Collection":
-        return Collection(self.dataset.take(rows), [self.digests[r] for r in rows], self.skipped)
+        return replace(
+            self, dataset=self.dataset.take(rows), digests=[self.digests[r] for r in rows]
+        )
 
     def sample(self, size: int) -> "Collection":
         return self.take(sorted(np.argsort(self.digests)[:size]))  # as good as a random draw
@@ -98,14 +126,10 @@ def _identify_all(pictures: Iterable[Picture], cache: Cache) -> Iterator[Describ
     return thread_map(look, pictures)
 
 
-def find_examples(digests: Iterable[str], cache: Cache) -> dict[str, Path]:
-    """Return those of these training pictures that are still where they were."""
-    found = {}
-    for digest, path in find_places(digests).items():
-        with suppress(UnreadablePicture):
-            if identify(path, cache) == digest:
-                found[digest] = path
-    return found
+def find_examples(digests: Iterable[str]) -> dict[str, Path]:
+    """Return those of these training pictures that are still where they were last seen."""
+    with History() as history:
+        return history.files.find_all(dict.fromkeys(digests, ()))
 
 
 def column(results: Iterable[Described], view: str) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 from mklkernels.arrays import Floats, Ints, unit_rows
 from mklkernels.functions.euclidean import squared_distances
 from mklvision.base.settings import Config
-from mklvision.labels.dataset import YES, Labels
+from mklvision.labels.answers import YES
+from mklvision.labels.dataset import Labels
 
 _NEAR = 0.1  # of the mean squared distance; an edited copy has about 0.05, a like scene 0.3
 _DIMENSIONS = 128

@@ -1,6 +1,7 @@
 """Adding examples to those that a model learned from."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,18 +14,29 @@ from mklvision.base.progress import Progress
 from mklvision.base.settings import Config
 from mklvision.labels.assembling import combine, rows_to_join
 from mklvision.labels.dataset import Dataset
+from mklvision.labels.hierarchy import match_tags
+from mklvision.labels.history import History
 from mklvision.learning.collection import Collection, find_examples
 from mklvision.learning.preparation import Prepared, prepare
 from mklvision.model.model import Model
+from mklvision.pictures.identity import identify
 from mklvision.views.described import Described
 from mklvision.views.extraction import Extractor, Sources
 
 logger = logging.getLogger(__name__)
 
 
-def worth_adding(model: Model, dataset: Dataset) -> Dataset:
+def worth_adding(model: Model, dataset: Dataset, tags_named: bool) -> Dataset:
+    """Leave out pictures that would add nothing and, unless `tags_named`, the ignored tags."""
     old = Dataset([Path()] * len(model.digests), model.tags, model.labels)
-    return dataset.take(rows_to_join([old, dataset])[1])
+    dataset = dataset.take(rows_to_join([old, dataset])[1])
+    if tags_named or not (ignored := match_tags(dataset.tags, model.ignored_tags)):
+        return dataset
+    logger.info(
+        f"As in the model, these are no tags: {', '.join(list(ignored)[:10])}. "
+        "To learn one, name it with --tags."
+    )
+    return dataset.with_tags([t for t, tag in enumerate(dataset.tags) if tag not in ignored])
 
 
 def prepare_more(
@@ -34,9 +46,7 @@ def prepare_more(
 
     An old picture that is gone takes part through its views, in the model or in the cache.
     """
-    places = find_examples(model.digests, cache) | dict(
-        zip(added.digests, added.paths, strict=True)
-    )
+    places = find_examples(model.digests) | dict(zip(added.digests, added.paths, strict=True))
     gone = [digest for digest in model.digests if digest not in places]
     known = _stored_views(model, gone, cache) if gone and _same_views(config, model.config) else {}
     if lost := set(gone) - set(known):
@@ -49,21 +59,44 @@ def prepare_more(
         logger.warning(f"Left out {len(lost)} old examples that are gone. They had no weight.")
 
     rows = [row for row, digest in enumerate(model.digests) if digest not in lost]
-    digests = [model.digests[row] for row in rows]
-    shared = np.bincount(model.groups)[model.groups] > 1
-    old = Dataset(
-        [places.get(digest, Path(digest)) for digest in digests],
-        model.tags,
-        model.labels[rows],
-        model.complete,
-        groups=[f"model group {model.groups[row]}" if shared[row] else "" for row in rows],
-    )
+    old = _training_data(model, places).take(rows)
+    # A picture that was rotated or saved again has a new hash, and stays one picture.
+    now = {d: identify(p, cache) for d, p in places.items() if added.files.get(p) != d}
+    digests = [now.get(model.digests[row], model.digests[row]) for row in rows]
     both = combine([old, added.dataset], [digests, added.digests])
-    collection = replace(added, dataset=both, digests=list(dict.fromkeys(digests + added.digests)))
+    joined = list(dict.fromkeys(digests + added.digests))
+    collection = replace(added, dataset=both, digests=joined).answered()
     if not known:
         return prepare(collection, config, cache, progress)
     stand_ins = {Path(d): Described(Path(d), d, views) for d, views in known.items()}
     return prepare(collection, config, cache, progress, False, model.vocabularies, stand_ins)
+
+
+def _training_data(model: Model, places: Mapping[str, Path]) -> Dataset:
+    examples, answers_only = model.examples, model.answers_only
+    if examples is None:  # the file does not say which labels are answers, but the history does
+        examples = model.labels.copy()
+        with History() as history:
+            for digest in history.answered() & set(model.digests):
+                row, said = model.rows[digest], history.answers(digest)
+                given = {(answer.tag, answer.label) for answer in said}
+                examples[row] *= [
+                    pair not in given
+                    for pair in zip(model.tags, examples[row].tolist(), strict=True)
+                ]
+        answers_only = np.asarray(model.labels.any(axis=1) & ~examples.any(axis=1))
+    shared = np.bincount(model.groups)[model.groups] > 1
+    return Dataset(
+        [places.get(digest, Path(digest)) for digest in model.digests],
+        model.tags,
+        model.labels,
+        model.complete,
+        groups=[f"model group {g}" if s else "" for g, s in zip(model.groups, shared, strict=True)],
+        examples=examples,
+        answers_only=answers_only,
+        selective=model.selective,
+        ignored_tags=model.ignored_tags,
+    )
 
 
 def _same_views(one: Config, other: Config) -> bool:

@@ -13,7 +13,8 @@ from mklkernels.arrays import Bools, Floats, Ints
 from mklkernels.solvers.placing import placed
 from mklvision.base.progress import Progress, silent
 from mklvision.base.settings import TrainingSettings
-from mklvision.labels.dataset import NO, UNKNOWN, YES, Labels
+from mklvision.labels.answers import NO, UNKNOWN, YES
+from mklvision.labels.dataset import Labels
 from mklvision.learning.problem import Problem
 from mklvision.model.calibration import calibrate, sigmoid
 from mklvision.model.exclusion import doubtful, find_exclusive
@@ -32,10 +33,12 @@ def learn(
     presumed: Bools | None = None,
     groups: Ints | None = None,
     tags: Sequence[str] | None = None,
+    selective: Bools | None = None,
 ) -> tuple[Learned, Floats]:
     """Learn from `labels` of shape (n, n_tags), of which those marked `presumed` may be wrong.
 
-    Each tag needs at least two of yes and two of no. Also returns β, shape (n_tags, n).
+    Each tag needs at least two of yes and two of no. Probabilities are fitted without the
+    `selective` labels. Also returns β, shape (n_tags, n).
     """
     problem = sample = Problem.of(placed(Ks), labels, settings, presumed, groups)
     if isinstance(Ks, Features) and len(labels) > _CHOOSING_SAMPLE:
@@ -50,17 +53,18 @@ def learn(
     if held_out is None or sample is not problem:
         held_out = problem.hold_out([setting], progress, "Cross-validating")[setting]
 
-    calibration = calibrate(held_out, labels)
+    fair = labels if selective is None else np.where(selective, np.int8(UNKNOWN), labels)
+    calibration = calibrate(held_out, fair)
     chances = sigmoid(calibration.logits(held_out))
     names = tags or [str(t) for t in range(labels.shape[1])]
     exclusive = find_exclusive(np.where(problem.presumed, UNKNOWN, labels), names, chances)
     if (open_cases := doubtful(labels, problem.presumed, exclusive)).any():
-        calibration = calibrate(held_out, labels, open_cases)
+        calibration = calibrate(held_out, fair, open_cases)
     if (calibration.coverage < _WELL_COVERED).any():
         hidden = np.where(calibration.coverage < _WELL_COVERED, 1 / calibration.coverage - 1, 0)
         searching = replace(problem, hidden=hidden, doubtful=open_cases)
         scores = searching.hold_out([setting], progress, "Finding missing tags")[setting]
-        if (better := calibrate(scores, labels, open_cases)).loss < calibration.loss:
+        if (better := calibrate(scores, fair, open_cases)).loss < calibration.loss:
             problem, held_out, calibration = searching, scores, better
 
     weights, bias, coef = problem.fit(setting, progress)

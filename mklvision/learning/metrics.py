@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints
-from mklvision.labels.dataset import NO, UNKNOWN, YES, Labels
+from mklvision.labels.answers import NO, UNKNOWN, YES
+from mklvision.labels.dataset import Labels
 from mklvision.labels.hierarchy import lineage
 from mklvision.model.exclusion import are_classes
 

@@ -14,7 +14,8 @@ from mklvision.base.cache import Cache
 from mklvision.base.errors import MklvisionError
 from mklvision.base.progress import Progress
 from mklvision.base.settings import Config
-from mklvision.labels.dataset import NO, YES, Dataset
+from mklvision.labels.answers import NO, YES
+from mklvision.labels.dataset import Dataset
 from mklvision.learning.collection import Collection, column
 from mklvision.learning.duplicates import Fingerprints, find_groups
 from mklvision.learning.fitting import balanced_sample
@@ -73,14 +74,17 @@ class Prepared:
 
 
 def collect(dataset: Dataset, cache: Cache, progress: Progress) -> Collection:
-    """Identify the pictures to train on. Of an archive's untagged ones, a sample will do."""
+    """Identify the pictures to train on, and take people's answers into account.
+
+    Of an archive's untagged pictures, a sample will do.
+    """
     silent = np.flatnonzero(~dataset.human_labels.any(axis=1))
     most = max(_UNTAGGED, _UNTAGGED_SHARE * (len(dataset.pictures) - len(silent)))
     if len(silent) > most:
         logger.info(f"Learning from {most} of the {len(silent)} pictures that have no label.")
         dropped = np.random.default_rng(0).permutation(silent)[most:]
         dataset = dataset.take(np.delete(np.arange(len(dataset.pictures)), dropped).tolist())
-    return Collection.of(dataset, cache, progress)
+    return Collection.of(dataset, cache, progress).recorded()
 
 
 def prepare(
@@ -174,7 +178,7 @@ def _learnable_tags(dataset: Dataset, config: Config) -> tuple[list[int], list[s
             notices.append(f"{tag!r}: {n_yes} with it and {n_no} without; it needs {least} of each")
     if not kept:
         shown = "; ".join([*notices[:2], *(["and so on"] if notices[2:] else [])])
-        more = "Add corrections to their model with --from" if dataset.verdicts else "Add examples"
+        more = "Add examples" if dataset.is_example.any() else "Add answers to a model with --from"
         raise MklvisionError(
             f"There is no tag to learn ({shown or 'people gave no tags here'}). "
             f"{more}. Copies of a picture count once."

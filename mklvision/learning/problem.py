@@ -22,7 +22,8 @@ from mklkernels.solvers.placing import solve_each
 from mklvision.base.cache import key_of
 from mklvision.base.progress import Progress
 from mklvision.base.settings import TrainingSettings
-from mklvision.labels.dataset import UNKNOWN, YES, Labels
+from mklvision.labels.answers import UNKNOWN, YES
+from mklvision.labels.dataset import Labels
 from mklvision.model.parameters import Setting
 from mklvision.views.jobs import Arrays, checksum, resumably
 

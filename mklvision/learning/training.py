@@ -5,8 +5,10 @@ import logging
 import numpy as np
 
 from mklkernels import Features
+from mklkernels.arrays import Bools
 from mklvision.base.progress import Progress
-from mklvision.labels.dataset import NO, YES
+from mklvision.labels.answers import NO, YES
+from mklvision.labels.dataset import Labels
 from mklvision.learning.fitting import learn
 from mklvision.learning.one_tag import learn_similarity
 from mklvision.learning.preparation import Prepared, has_examples_only
@@ -19,6 +21,7 @@ logger = logging.getLogger(__name__)
 def train(prepared: Prepared, progress: Progress) -> Model:
     config, dataset, basis = prepared.config, prepared.collection.dataset, prepared.basis
     tags, labels, groups = list(dataset.tags), dataset.presumed_labels(), prepared.groups
+    presumed, selective = labels != dataset.human_labels, _left_out_of_calibration(prepared, labels)
     if examples_only := has_examples_only(dataset):
         logger.warning(
             "No picture shows what the tag is not, so its precision is unknown, and no picture "
@@ -28,9 +31,8 @@ def train(prepared: Prepared, progress: Progress) -> Model:
         learned, beta = learn_similarity(basis.Ks, groups, len(tags))
     else:
         _warn_of_single_groups(prepared)
-        presumed = labels != dataset.human_labels
         learned, beta = learn(
-            prepared.Ks, labels, config.training, progress, presumed, groups, tags
+            prepared.Ks, labels, config.training, progress, presumed, groups, tags, selective
         )
 
     coef = beta[None]
@@ -56,10 +58,35 @@ def train(prepared: Prepared, progress: Progress) -> Model:
         config, tags, basis.kernels, Ks, basis.views, labels[rows], groups[rows], used
     )
     return Model(
-        config, tags, prepared.vocabularies, basis.kernels, learned, prepared.collection.digests,
-        dataset.human_labels, dataset.complete, rows[used], coef, support_rows, planes, groups,
-        novelty, too_far,
-    )  # fmt: skip
+        config=config,
+        tags=tags,
+        vocabularies=prepared.vocabularies,
+        kernels=basis.kernels,
+        learned=learned,
+        digests=prepared.collection.digests,
+        labels=dataset.human_labels,
+        presumed=presumed,
+        selective=selective,
+        examples=dataset.example_labels,
+        answers_only=~dataset.is_example,
+        complete=dataset.complete,
+        ignored_tags=list(dataset.ignored_tags),
+        support=rows[used],
+        coef=coef,
+        support_rows=support_rows,
+        planes=planes,
+        groups=groups,
+        novelty=novelty,
+        too_far=too_far,
+    )
+
+
+def _left_out_of_calibration(prepared: Prepared, labels: Labels) -> Bools:
+    """Return the selective answers, for the tags that have enough other labels."""
+    if (selective := prepared.collection.dataset.selective) is None:
+        return np.zeros(labels.shape, bool)
+    fewer = np.minimum(*(((labels == label) & ~selective).sum(axis=0) for label in (YES, NO)))
+    return np.asarray(selective & (fewer >= prepared.config.training.min_examples))
 
 
 def _warn_of_single_groups(prepared: Prepared) -> None:

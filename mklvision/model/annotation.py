@@ -1,16 +1,16 @@
 """What is said about each picture: the model's decisions, and people's word over them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from mklvision.base.errors import MklvisionError
-from mklvision.base.records import open_records, verdicts_on
-from mklvision.labels.dataset import NO, UNKNOWN, YES
-from mklvision.labels.hierarchy import ancestors, match_tags
-from mklvision.labels.xmp.removals import removed_tags
+from mklvision.labels.answers import Answer, resolve
+from mklvision.labels.history import History
+from mklvision.labels.xmp.removals import Removals
 from mklvision.model.decisions import WORDS
 from mklvision.model.model import Model, Outputs
 from mklvision.views.described import Described
@@ -33,10 +33,18 @@ class Annotation:
     digest: str = ""
     """The hash of its content."""
     by_people: frozenset[str] = frozenset()
-    """The tags whose decision is a person's correction, or their answer in the app."""
+    """The tags whose decision is a person's: an answer, or a label that the model learned from."""
 
     def giver(self, tag: str) -> str:
+        """Return whose decision a tag is: "person" or "model"."""
         return "person" if tag in self.by_people else "model"
+
+    @property
+    def by(self) -> str:
+        """Whose the decisions are: "model", "person", or "both" if `by_people` has only some."""
+        if not self.by_people:
+            return "model"
+        return "person" if self.by_people.issuperset(self.decisions) else "both"
 
     @property
     def tags(self) -> list[str]:
@@ -68,26 +76,18 @@ class Annotation:
             return "unfamiliar" if self.error is None else "unreadable"
         return "review" if self.to_review else "tagged" if self.tags else "untagged"
 
-    def corrected(self, verdicts: Mapping[str, int]) -> "Annotation":
-        """Return it `overruled`, with these tags marked as people's."""
-        if not verdicts:
+    def answered(
+        self,
+        answers: Sequence[Answer],
+        examples: Mapping[str, int] | None = None,
+        copies: Mapping[str, int] | None = None,
+    ) -> "Annotation":
+        """Return it with what people have decided. The arguments are those of `resolve`."""
+        if not (answers or examples or copies):
             return self
-        answered = self.by_people.union(match_tags(verdicts, self.decisions).values())
-        return replace(self.overruled(verdicts), by_people=answered)
-
-    def overruled(self, verdicts: Mapping[str, int]) -> "Annotation":
-        """Return it with people's labels as decisions. A no holds for a tag's children too."""
-        if not verdicts:
-            return self
-        said = {own: verdicts[tag] for tag, own in match_tags(verdicts, self.decisions).items()}
-        implied = {parent for tag in said if said[tag] == YES for parent in ancestors(tag)}
-        decisions = dict(self.decisions)
-        for tag in decisions:
-            if said.get(tag) == YES or tag in implied:
-                decisions[tag] = "yes"
-            elif any(said.get(name) == NO for name in (tag, *ancestors(tag))):
-                decisions[tag] = "no"
-        return replace(self, decisions=decisions)
+        holding = resolve(answers, sorted(self.decisions), examples, copies)
+        decisions = self.decisions | {tag: WORDS[label] for tag, label in holding.items()}
+        return replace(self, decisions=decisions, by_people=self.by_people.union(holding))
 
 
 def annotations_of(
@@ -112,21 +112,25 @@ def annotations_of(
         )
 
 
-def overrule(model: Model, annotations: Iterable[Annotation]) -> Iterator[Annotation]:
-    """Let people's word stand: the labels that the model learned from, then later corrections."""
-    with open_records() as records:
-        has_sidecars = records.execute("SELECT 1 FROM sidecars").fetchone()
+def with_answers(
+    annotations: Iterable[Annotation], model: Model | None = None
+) -> Iterator[Annotation]:
+    """Let people's word stand: the history, and below it the labels that `model` learned from.
+
+    Tags that an owner has removed from a picture's sidecar enter the history on the way.
+    """
+    with History() as history, closing(Removals(history)) as removals:
         for annotation in annotations:
-            if (row := model.rows.get(annotation.digest)) is not None:
-                taught = zip(model.tags, model.labels[row].tolist(), strict=True)
-                said = {tag: label for tag, label in taught if label != UNKNOWN}
-                annotation = replace(annotation, unfamiliar=False).overruled(said)
-            removed = (
-                removed_tags(records, annotation.path) if has_sidecars and annotation.path else ()
-            )
-            yield annotation.corrected(
-                verdicts_on(records, annotation.digest) | dict.fromkeys(removed, NO)
-            )
+            if annotation.error is not None:
+                yield annotation
+                continue
+            if annotation.path is not None:
+                removals.check(annotation.digest, annotation.path)
+            answers = history.answers(annotation.digest, annotation.path)
+            if model and (taught := model.labels_of(history.files.versions(annotation.digest))):
+                yield replace(annotation, unfamiliar=False).answered(answers, *taught)
+            else:
+                yield annotation.answered(answers)
 
 
 @dataclass
@@ -138,6 +142,8 @@ class RunCounts:
     to_review: int = 0
     unfamiliar: int = 0
     skipped: int = 0
+    by_people: int = 0
+    """How many decisions are people's."""
 
     def count(self, annotations: Iterable[Annotation]) -> Iterator[Annotation]:
         """Pass annotations through. If none could be read, fail, so that no output is replaced."""
@@ -147,6 +153,7 @@ class RunCounts:
             self.tagged += bool(annotation.tags)
             self.to_review += bool(annotation.to_review)
             self.unfamiliar += annotation.unfamiliar
+            self.by_people += len(annotation.by_people)
             yield annotation
         if not self.read:
             raise MklvisionError(

@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mklkernels.arrays import Bools, Floats
-from mklvision.labels.dataset import NO, YES, Labels
+from mklvision.labels.answers import NO, YES
+from mklvision.labels.dataset import Labels
 
 _LEAST_SLOPE = 0.05  # a tag that could not be learned keeps its order, with nearly equal odds
 _BINS = 400

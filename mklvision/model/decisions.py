@@ -8,8 +8,9 @@ import numpy as np
 
 from mklkernels.arrays import Bools, Floats
 from mklvision.base.settings import DecisionSettings, Goal
-from mklvision.labels.dataset import NO, UNKNOWN, YES, Labels
-from mklvision.labels.hierarchy import lineage, match_tags
+from mklvision.labels.answers import NO, UNKNOWN, YES
+from mklvision.labels.dataset import Labels
+from mklvision.labels.hierarchy import lineage, match_tags, raise_parents
 
 REVIEW = UNKNOWN
 WORDS = {YES: "yes", REVIEW: "review", NO: "no"}
@@ -19,6 +20,9 @@ _MOST_DOUBT = 1 / 3  # from here a picture is reviewed, even if the recall could
 _LEAST_REVIEW = 0.01
 _LEAST_SHOWN = 0.4
 _PRIOR = 20  # the sigmoid's own estimate counts as this many held-out pictures
+# People answer the doubtful pictures, and leave the sure ones alone. Such labels understate the
+# precision on a collection, where the least sure yes may err this many times as often as the goal.
+_MARGINAL_ERRORS = 4
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class DecisionPolicy:
     least: Floats
     doubt: float
     exclusive: Bools
-    lineage: list[tuple[int, int]]
+    tags: Sequence[str]
 
     @classmethod
     def fit(
@@ -46,8 +50,12 @@ class DecisionPolicy:
         truth: Floats,
         exclusive: Bools,
         coverage: Floats,
+        reviewed: Bools | None = None,
     ) -> Self:
-        """Fit to held-out `probabilities`. `truth` is 1 or 0, or between for a label in doubt."""
+        """Fit to held-out `probabilities`. `truth` is 1 or 0, or between for a label in doubt.
+
+        `reviewed` marks the tags whose labels include answers to doubtful pictures.
+        """
         goals = {own: settings.tags[n] for n, own in match_tags(settings.tags, tags).items()}
         yes, review = np.full(len(tags), np.inf), np.full(len(tags), _LEAST_YES)
         shared = np.zeros(len(tags), bool)
@@ -61,6 +69,8 @@ class DecisionPolicy:
                 # The fewer of a tag's pictures are labelled, the less the labels show its errors.
                 errors = (1 - (precision or settings.precision)) * max(coverage[t], _LEAST_SHOWN)
                 yes[t] = _yes_threshold(p, z, 1 - errors)
+                if reviewed is not None and reviewed[t]:
+                    yes[t] = min(yes[t], max(1 - _MARGINAL_ERRORS * errors, _LEAST_YES))
             if settings.review is not None and recall is None:
                 review[t] = settings.review
             elif recall is not None:
@@ -75,7 +85,7 @@ class DecisionPolicy:
             related[child, parent] = related[parent, child] = True
         if settings.exclusive is not None:
             exclusive = ~related & settings.exclusive
-        return cls(yes, review, np.where(shared, least, np.inf), doubt, exclusive, lineage(tags))
+        return cls(yes, review, np.where(shared, least, np.inf), doubt, exclusive, tags)
 
     def decide(self, probabilities: Floats, too_far: Bools) -> Labels:
         """Return YES, REVIEW or NO, shape (n_pictures, n_tags). `too_far` forbids a yes."""
@@ -86,8 +96,7 @@ class DecisionPolicy:
                 for t in sorted(np.flatnonzero(yes[row]), key=lambda t: -probabilities[row, t]):
                     if yes[row, t]:
                         yes[row] &= ~self.exclusive[t]
-        for child, parent in self.lineage:
-            yes[:, parent] |= yes[:, child]
+        yes = raise_parents(yes, self.tags)
         possible = ~yes & (probabilities >= self.least)
         doubtful = (probabilities * possible).sum(axis=1, keepdims=True) >= self.doubt
         review = sure | (probabilities >= self.review) | (possible & doubtful)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints
-from mklvision.labels.dataset import NO, YES, Labels
+from mklvision.labels.answers import NO, YES
+from mklvision.labels.dataset import Labels
 from mklvision.labels.hierarchy import lineage
 
 _ENOUGH = 3  # pictures that should have had both tags; none is then a one in twenty chance

@@ -13,8 +13,9 @@ from mklkernels.functions.euclidean import FEW_ROWS, products
 from mklkernels.parallel import one_blas_thread
 from mklvision.base.cache import key_of
 from mklvision.base.settings import Config
-from mklvision.labels.dataset import NO, UNKNOWN, YES, Labels
-from mklvision.labels.hierarchy import lineage
+from mklvision.labels.answers import NO, UNKNOWN
+from mklvision.labels.dataset import Labels, by_tag
+from mklvision.labels.hierarchy import lineage, raise_parents
 from mklvision.model.calibration import beliefs, sigmoid
 from mklvision.model.decisions import DecisionPolicy
 from mklvision.model.exclusion import doubtful
@@ -59,7 +60,17 @@ class Model:
     """The hash of each training picture."""
     labels: Labels
     """What people said about the training pictures; nothing presumed."""
+    presumed: Bools
+    """The unknown labels that training took as a no."""
+    selective: Bools
+    """The labels that probabilities and thresholds were not fitted to. See `Answer.selective`."""
+    examples: Labels | None
+    """`labels` as they would be without people's answers; None before format version 3."""
+    answers_only: Bools
+    """The training pictures that are there only for answers."""
     complete: bool
+    ignored_tags: list[str]
+    """The tags of the training data that were left out on purpose."""
     support: Ints
     """The training pictures that scores are computed from: support vectors, or landmarks."""
     coef: Floats
@@ -83,6 +94,14 @@ class Model:
     def rows(self) -> dict[str, int]:
         """Each training picture's row, by its hash."""
         return {digest: row for row, digest in enumerate(self.digests)}
+
+    def labels_of(self, digests: Iterable[str]) -> tuple[dict[str, int], dict[str, int]] | None:
+        """Return a training picture's `examples` and `copies` for `resolve`, by any hash of it."""
+        if (row := next((self.rows[d] for d in digests if d in self.rows), None)) is None:
+            return None
+        labels = self.labels[row]
+        examples = np.zeros_like(labels) if self.examples is None else self.examples[row]
+        return by_tag(self.tags, examples), by_tag(self.tags, labels * (labels != examples))
 
     def apply(self, views: Sequence[dict[str, Floats]]) -> Outputs:
         """Return what the model makes of pictures.
@@ -117,36 +136,40 @@ class Model:
 
     def probabilities(self, scores: Floats) -> Floats:
         slopes, offsets = self.learned.sigmoids
-        probabilities = sigmoid(scores * slopes + offsets)
-        for child, parent in self._lineage:
-            probabilities[..., parent] = probabilities[..., [child, parent]].max(axis=-1)
-        return probabilities
+        return raise_parents(sigmoid(scores * slopes + offsets), self.tags)
 
     def probability_of(self, tag: int, scores: Floats) -> Floats:
-        """Return one column of `probabilities`."""
-        own = [tag, *(child for child, parent in self._lineage if parent == tag)]
+        """Return one column of `probabilities`, without computing those of unrelated tags."""
+        own = [tag, *(child for child, parent in lineage(self.tags) if parent == tag)]
         slopes, offsets = self.learned.sigmoids[:, own]
-        return sigmoid((scores[:, own] * slopes + offsets).max(axis=1))
+        logits = raise_parents(scores[:, own] * slopes + offsets, [self.tags[t] for t in own])
+        return sigmoid(logits[:, 0])
 
     @property
-    def presumed_labels(self) -> Labels:
-        if self.complete or (self.labels == YES).all():
-            return self.labels
-        return np.where(self.labels == UNKNOWN, np.int8(NO), self.labels)
+    def training_labels(self) -> Labels:
+        """`labels`, with the noes that were presumed."""
+        return np.where(self.presumed, np.int8(NO), self.labels)
+
+    @property
+    def calibration_labels(self) -> Labels:
+        """Those `training_labels` that are a fair sample, and so can show how good the model is."""
+        return np.where(self.selective, np.int8(UNKNOWN), self.training_labels)
 
     @cached_property
     def truth(self) -> Floats:
         """The chance that each training picture has each tag: 1 or 0 unless its no is presumed."""
-        labels, learned = self.presumed_labels, self.learned
-        open_cases = doubtful(labels, labels != self.labels, learned.exclusive)
+        labels, learned = self.training_labels, self.learned
+        open_cases = doubtful(labels, self.presumed, learned.exclusive)
         return beliefs(self.probabilities(learned.held_out), labels, open_cases, learned.coverage)
 
     @cached_property
     def policy(self) -> DecisionPolicy:
         held_out = self.probabilities(self.learned.held_out)
+        answers = (self.labels != UNKNOWN) & ~self.selective & self.answers_only[:, None]
+        reviewed = answers.sum(axis=0) >= self.config.training.min_examples
         return DecisionPolicy.fit(
-            self.config.decisions, self.tags, held_out, self.presumed_labels, self.truth,
-            self.learned.exclusive, self.learned.coverage,
+            self.config.decisions, self.tags, held_out, self.calibration_labels, self.truth,
+            self.learned.exclusive, self.learned.coverage, reviewed,
         )  # fmt: skip
 
     @property
@@ -179,10 +202,6 @@ class Model:
 
     def __getstate__(self) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # nothing cached
-
-    @cached_property
-    def _lineage(self) -> list[tuple[int, int]]:
-        return lineage(self.tags)
 
     @cached_property
     def _support_rows(self) -> dict[str, Floats]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints, unit_rows
 from mklvision.base.settings import Config
-from mklvision.labels.dataset import NO, YES, Labels
+from mklvision.labels.answers import NO, YES
+from mklvision.labels.dataset import Labels
 from mklvision.model.exclusion import are_classes
 from mklvision.model.kernels import ViewKernel
 

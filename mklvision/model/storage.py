@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from mklkernels import KERNELS
 from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike, check_writable, replacing
+from mklvision.labels.answers import UNKNOWN
 from mklvision.model.kernels import ViewKernel
 from mklvision.model.model import Model
 from mklvision.model.novelty import NoveltyDetector
@@ -22,7 +23,7 @@ from mklvision.pictures.finding import is_picture
 from mklvision.views.presets import explain, parse_config
 from mklvision.views.vocabulary import Vocabulary
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _LEARNED = ("weights", "bias", "sigmoids", "held_out", "coverage", "exclusive")
 
@@ -37,8 +38,10 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
     check_model_path(Path(path))
     tensors: dict[str, Any] = {name: getattr(model.learned, name) for name in _LEARNED}
     tensors |= {"labels": model.labels, "support": model.support, "coef": model.coef}
-    tensors |= {"groups": model.groups, "distant": model.too_far}
-    tensors["nearness"] = np.append(model.novelty.tag_thresholds, model.novelty.threshold)
+    tensors |= {"groups": model.groups, "too_far": model.too_far}
+    tensors |= {name: getattr(model, name) for name in ("presumed", "selective", "answers_only")}
+    tensors |= {} if model.examples is None else {"examples": model.examples}
+    tensors["novelty"] = np.append(model.novelty.tag_thresholds, model.novelty.threshold)
     tensors["hashes"] = np.array(
         [list(bytes.fromhex(digest)) for digest in model.digests], np.uint8
     )
@@ -67,7 +70,8 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
             "trust": model.learned.setting.trust,
             "cross_validated": model.learned.cross_validated,
             "complete": model.complete,
-            "nearness": model.novelty.views,
+            "ignored_tags": model.ignored_tags,
+            "novelty": model.novelty.views,
         }
     )
     metadata = {
@@ -100,6 +104,8 @@ def load_model(path: PathLike) -> Model:
         description = json.loads(metadata["model"])
         if metadata["format_version"] == "1":
             _upgrade_version_1(description, tensors)
+        if metadata["format_version"] in ("1", "2"):
+            _upgrade_version_2(description, tensors)
         model = _assemble(description, tensors)
     except ValidationError as error:
         raise MklvisionError(
@@ -125,6 +131,15 @@ def _upgrade_version_1(description: dict[str, Any], tensors: dict[str, Any]) -> 
     tensors["nearness"] = np.full(n_tags + 1, -np.inf)
     tensors |= {"coverage": np.ones(n_tags), "exclusive": np.zeros((n_tags, n_tags), bool)}
     tensors |= {"groups": np.arange(n), "distant": np.zeros((n, n_tags), bool)}
+
+
+def _upgrade_version_2(description: dict[str, Any], tensors: dict[str, Any]) -> None:
+    """Add what version 3 has. Version 2 presumed every unknown label, or none."""
+    description |= {"novelty": description.pop("nearness"), "ignored_tags": []}
+    tensors |= {"novelty": tensors.pop("nearness"), "too_far": tensors.pop("distant")}
+    tensors["presumed"] = (tensors["labels"] == UNKNOWN) & (not description["complete"])
+    tensors["selective"] = np.zeros_like(tensors["presumed"])
+    tensors["answers_only"] = np.zeros(len(tensors["labels"]), bool)
 
 
 def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
@@ -153,16 +168,21 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         ),
         digests=[row.tobytes().hex() for row in tensors["hashes"]],
         labels=tensors["labels"],
+        presumed=tensors["presumed"],
+        selective=tensors["selective"],
+        examples=tensors.get("examples"),
+        answers_only=tensors["answers_only"],
         complete=description["complete"],
+        ignored_tags=description["ignored_tags"],
         support=tensors["support"],
         coef=tensors["coef"],
         support_rows=group("rows/"),
         planes=group("plane/"),
         groups=tensors["groups"],
         novelty=NoveltyDetector(
-            description["nearness"], tensors["nearness"][-1], tensors["nearness"][:-1]
+            description["novelty"], tensors["novelty"][-1], tensors["novelty"][:-1]
         ),
-        too_far=tensors["distant"],
+        too_far=tensors["too_far"],
     )
 
 

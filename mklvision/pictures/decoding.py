@@ -155,8 +155,12 @@ def read_pixels(picture: Picture, max_pixels: int) -> Pixels:
 
 def thumbnail(picture: Picture, pixels: int) -> bytes:
     """Return a small JPEG."""
+    return as_jpeg(read_pixels(picture, pixels))
+
+
+def as_jpeg(pixels: Pixels) -> bytes:
     file = io.BytesIO()
-    Image.fromarray(read_pixels(picture, pixels)).save(file, "JPEG", quality=80)
+    Image.fromarray(pixels).save(file, "JPEG", quality=80)
     return file.getvalue()
 
 

@@ -32,16 +32,23 @@ def identify(picture: Picture, cache: Cache) -> str:
 
 def look_up(picture: Picture, cache: Cache) -> Identified:
     if not isinstance(picture, Path):
-        return Identified(*_hash(picture))
+        _, own, kept = _hash(picture)
+        return Identified(own, kept)
     digest, marks = known_digest(picture, cache)
     marks = marks or signature_of(picture)
     if digest:
         return Identified(digest, picture, marks)
     with _reading():
         whole = Upload(read_remote(picture), picture.name) if is_remote(picture) else picture
-    digest, kept = _hash(whole)
-    cache.put(entries_for(picture, marks, digest))
+    turns, digest, kept = _hash(whole)
+    cache.put(entries_for(picture, marks, digest) | {f"turns/{digest}": " ".join(turns).encode()})
     return Identified(digest, kept, marks)
+
+
+def turned_digests(digest: str, path: Path, cache: Cache) -> list[str]:
+    """Return the hashes that the picture at `path` would have with each EXIF orientation."""
+    stored = cache.get([key := f"turns/{digest}"])
+    return stored[key].decode().split() if stored else _hash(path)[0]
 
 
 def known_digest(path: Path, cache: Cache) -> tuple[str | None, Signature | None]:
@@ -79,7 +86,8 @@ def signature(stat: os.stat_result) -> Signature:
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
-def _hash(picture: Picture) -> tuple[str, Picture]:
+def _hash(picture: Picture) -> tuple[list[str], str, Picture]:
+    """Return the hash for each orientation, its own hash, and the picture as far as decoded."""
     with opened(picture) as image:
         digest, kept = hashlib.sha256(), picture
         if image is not picture and isinstance(image, JpegImageFile) and image.fp:
@@ -89,8 +97,13 @@ def _hash(picture: Picture) -> tuple[str, Picture]:
             parts, kept = _pixel_parts(image), image
         for part in parts:
             digest.update(part)
-        digest.update(str(orientation(image)).encode())
-        return digest.hexdigest()[:32], kept
+
+        def turned(value: int) -> str:
+            whole = digest.copy()
+            whole.update(str(value).encode())
+            return whole.hexdigest()[:32]
+
+        return [turned(value) for value in range(1, 9)], turned(orientation(image)), kept
 
 
 def _jpeg_parts(data: bytes) -> Iterator[bytes]:

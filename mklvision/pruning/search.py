@@ -10,7 +10,7 @@ import numpy as np
 from mklkernels.arrays import Floats
 from mklkernels.workers import spread
 from mklvision.base.progress import Progress
-from mklvision.labels.dataset import UNKNOWN, YES
+from mklvision.labels.answers import UNKNOWN, YES
 from mklvision.learning.metrics import average_precision, likeliest_is_right
 from mklvision.learning.preparation import Prepared
 from mklvision.learning.problem import SEARCH_TOL, Problem

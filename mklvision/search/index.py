@@ -14,11 +14,11 @@ from mklvision.base.cache import Cache
 from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike, check_exists
 from mklvision.base.progress import Progress
+from mklvision.labels.answers import YES
 from mklvision.labels.assembling import pick_tags
-from mklvision.labels.dataset import YES
 from mklvision.learning.active import select_batch
 from mklvision.learning.collection import Skipped
-from mklvision.model.annotation import annotations_of, overrule
+from mklvision.model.annotation import annotations_of, with_answers
 from mklvision.model.model import Model
 from mklvision.model.scoring import extractor_for, score_pictures
 from mklvision.pictures.finding import pictures_among, walk
@@ -36,7 +36,9 @@ class Hit(NamedTuple):
     score: float
     """By tag, its probability. By example, the learned kernel: 1 for the picture itself."""
     decision: str | None = None
-    """By tag only."""
+    """By tag only, as is `by`."""
+    by: str | None = None
+    """Whose decision it is: "person" or "model"."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +95,12 @@ class Index:
         best = _best(self.model.probability_of(t, outputs.scores)[self._rows], top)
         rows = self._rows[best]
         found = [Described(self._path(row), self._entries.digests[row]) for row in rows]
-        annotations = overrule(self.model, annotations_of(self.model, found, outputs.take(rows)))
-        return [Hit(a.path, a.probabilities[tag], a.decisions[tag]) for a in annotations if a.path]
+        said = with_answers(annotations_of(self.model, found, outputs.take(rows)), self.model)
+        return [
+            Hit(a.path, a.probabilities[tag], a.decisions[tag], a.giver(tag))
+            for a in said
+            if a.path
+        ]
 
     def like(self, picture: PictureInput, top: int = 20) -> list[Hit]:
         """Return the pictures that are most like this one, by the kernel that the tags learned."""

@@ -18,7 +18,7 @@ from mklvision.views.registry import VIEWS_VERSION
 
 CHUNK = 2048
 
-Batch = tuple[list[Described], Outputs]
+ScoredBatch = tuple[list[Described], Outputs]
 
 
 class Entries(NamedTuple):
@@ -29,7 +29,7 @@ class Entries(NamedTuple):
     outputs: Outputs
 
     @classmethod
-    def of(cls, batch: Batch) -> "Entries":
+    def of(cls, batch: ScoredBatch) -> "Entries":
         """Return those of a batch that are files."""
         readable = [result for result in batch[0] if result.error is None]
         here = Path.cwd()
@@ -62,7 +62,7 @@ class IndexStore:
         self._model, self._cache = model, cache
         self._prefix = f"outputs/{key_of(model.fingerprint, DECODER_VERSION, VIEWS_VERSION)}/"
 
-    def passing(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+    def passing(self, batches: Iterable[ScoredBatch]) -> Iterator[ScoredBatch]:
         """Store batches as they pass."""
         waiting: list[Entries] = []
         try:

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from mklkernels.parallel import on_all_cores
@@ -15,6 +15,7 @@ from mklvision.base.errors import MklvisionError, UnreadablePicture
 from mklvision.base.progress import silent
 from mklvision.base.settings import Config
 from mklvision.labels.store import LabelStore
+from mklvision.labels.xmp.removals import Removals
 from mklvision.pictures.decoding import Picture
 from mklvision.pictures.finding import pictures_among, walk
 from mklvision.pictures.identity import identify, signature
@@ -193,6 +194,9 @@ class Catalogue:
                 return
         # Of copies, one that is still there stands for the picture.
         self.keep({d: p for p, d in self.copies.items() if self.copies.get(self.places[d]) != d})
+        with closing(Removals(self._store.history)) as removals:
+            for path, digest in self.copies.items():
+                removals.check(digest, path)
         self.gone = set(self.space.digests if self.space else ()).difference(self.copies.values())
         if (found := (dict(self.copies), set(self.unreadable))) != self._last:
             self._last, self.changes = found, self.changes + 1

@@ -10,7 +10,8 @@ import numpy as np
 from mklkernels import Features
 from mklkernels.arrays import Floats, Ints
 from mklvision.base.settings import TrainingSettings
-from mklvision.labels.dataset import NO, UNKNOWN, YES, Labels
+from mklvision.labels.answers import NO, UNKNOWN, YES
+from mklvision.labels.dataset import Labels
 from mklvision.learning.problem import SEARCH_TOL, Problem
 from mklvision.model.parameters import Setting
 from mklvision.workspace.space import FeatureSpace

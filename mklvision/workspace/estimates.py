@@ -13,7 +13,8 @@ import numpy as np
 
 from mklkernels.arrays import Floats
 from mklvision.base.settings import DecisionSettings, Goal
-from mklvision.labels.dataset import NO, UNKNOWN, YES, Labels
+from mklvision.labels.answers import NO, UNKNOWN, YES
+from mklvision.labels.dataset import Labels
 from mklvision.learning.metrics import Interval, wilson
 from mklvision.model.calibration import calibrate_one, sigmoid
 from mklvision.model.decisions import DecisionPolicy

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 from mklvision.base.errors import MklvisionError
 from mklvision.base.progress import Progress, silent
-from mklvision.base.records import keep_places, open_records, verdicts_on
-from mklvision.labels.dataset import NO, UNKNOWN
-from mklvision.labels.hierarchy import lineage
+from mklvision.labels.answers import NO, UNKNOWN
+from mklvision.labels.hierarchy import with_parents
 from mklvision.labels.reading import read_dataset
 from mklvision.learning.preparation import collect, prepare
 from mklvision.learning.training import train
-from mklvision.model.annotation import Annotation
+from mklvision.model.annotation import Annotation, with_answers
 from mklvision.model.decisions import WORDS
 from mklvision.model.model import Model
 from mklvision.workspace.workspace import Workspace
@@ -20,10 +19,7 @@ _PATIENCE = 10  # seconds
 
 def annotations(workspace: Workspace) -> Iterator[Annotation]:
     """Yield each file that is indexed, in order: people's labels, and the model's for the rest."""
-    with open_records() as records:
-        for annotation in _as_shown(workspace):
-            earlier = verdicts_on(records, annotation.digest).items()
-            yield annotation.corrected({t: v for t, v in earlier if t not in annotation.by_people})
+    return with_answers(_as_shown(workspace))
 
 
 def _as_shown(workspace: Workspace) -> Iterator[Annotation]:
@@ -32,7 +28,7 @@ def _as_shown(workspace: Workspace) -> Iterator[Annotation]:
         catalogue.refresh()
         catalogue.wait(_PATIENCE)
     tags = workspace.tags()
-    family = [(tags[c].name, tags[p].name) for c, p in lineage([tag.name for tag in tags])]
+    names = [tag.name for tag in tags]
     copies, unreadable = dict(catalogue.copies), dict(catalogue.unreadable)
     for path in sorted(
         path for path in (*copies, *unreadable) if path.is_relative_to(workspace.folder)
@@ -43,17 +39,15 @@ def _as_shown(workspace: Workspace) -> Iterator[Annotation]:
             said = {tag.name: int(tag.labels[row]) for tag in tags if tag.labels[row] != UNKNOWN}
             p = {t.name: float(t.estimate.probabilities[row]) for t in tags if t.estimate}
             p |= {name: float(label != NO) for name, label in said.items()}
-            decisions = {tag.name: WORDS[tag.decisions[row]] for tag in tags}
-            for child, parent in family:
-                if decisions[child] == "yes" and parent not in said:
-                    decisions[parent], p[parent] = "yes", max(p.get(parent, 0), p[child])
+            decisions = with_parents({t.name: int(t.decisions[row]) for t in tags if t.name in p})
+            p = {name: value for name, value in with_parents(p).items() if name in names}
             order = sorted(p, key=lambda name: -p[name])
             yield Annotation(
                 path,
                 {name: p[name] for name in order},
-                {name: decisions[name] for name in order},
+                {name: WORDS[decisions[name]] for name in order},
                 digest=copies[path],
-            ).corrected(said)
+            )
 
 
 def train_model(workspace: Workspace, progress: Progress = silent) -> Model:
@@ -62,7 +56,6 @@ def train_model(workspace: Workspace, progress: Progress = silent) -> Model:
     if catalogue.vocabularies is None:
         raise MklvisionError("Too few pictures are indexed yet. Try again in a moment.")
     examples = collect(read_dataset(workspace.store.path), catalogue.cache, progress)
-    keep_places(zip(examples.digests, examples.paths, strict=True))
     prepared = prepare(
         examples, catalogue.config, catalogue.cache, progress, vocabularies=catalogue.vocabularies
     )

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from mklvision.base.cache import Cache
 from mklvision.base.errors import MklvisionError, UnreadablePicture
-from mklvision.base.files import data_folder
-from mklvision.labels.store import SUFFIX, LabelStore
+from mklvision.labels.store_file import STORE_SUFFIX, StoreFile, stores_folder
 from mklvision.pictures.finding import find_pictures
 from mklvision.pictures.identity import identify
 
@@ -17,11 +16,11 @@ _SAMPLE = 40
 
 def store_for(folder: Path) -> Path:
     """Return the store that is this folder's, or was before the folder moved; else a new place."""
-    home = data_folder() / "labels"
+    home = stores_folder()
     name = f"{folder.name[:40]}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}"
-    own, orphans = home / f"{name}{SUFFIX}", []
-    for path in sorted(home.glob(f"*{SUFFIX}")):
-        with suppress(MklvisionError), closing(LabelStore(path)) as store:
+    own, orphans = home / f"{name}{STORE_SUFFIX}", []
+    for path in sorted(home.glob(f"*{STORE_SUFFIX}")):
+        with suppress(MklvisionError), closing(StoreFile(path)) as store:
             if store.folder == folder:
                 return path
             if store.folder and not store.folder.exists():
@@ -36,6 +35,6 @@ def store_for(folder: Path) -> Path:
     for path, known in orphans:
         # Each must be most of the other: a few copies from a drive that is away are not that drive.
         share = sum(digest in known for digest in digests) / max(len(digests), 1)
-        if share > 0.5 and share * len(pictures) > 0.75 * len(known):
+        if share > 0.5 and share * len(pictures) > 0.5 * len(known):
             return path
     return own

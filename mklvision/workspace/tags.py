@@ -8,7 +8,8 @@ import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints
 from mklvision.base.settings import Config
-from mklvision.labels.dataset import NO, UNKNOWN, YES, Labels
+from mklvision.labels.answers import NO, UNKNOWN, YES
+from mklvision.labels.dataset import Labels
 from mklvision.learning.active import select_batch
 from mklvision.model.decisions import REVIEW
 from mklvision.workspace.classifier import TagClassifier, column_of

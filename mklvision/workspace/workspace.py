@@ -13,10 +13,10 @@ from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike
 from mklvision.base.progress import Progress, silent
 from mklvision.base.settings import Config
-from mklvision.labels.dataset import YES
-from mklvision.labels.hierarchy import ancestors
+from mklvision.labels.answers import YES
 from mklvision.labels.options import ReadOptions
-from mklvision.labels.store import SUFFIX, Label, LabelStore
+from mklvision.labels.store import Label, LabelStore
+from mklvision.labels.store_file import STORE_SUFFIX
 from mklvision.pictures.decoding import Picture
 from mklvision.pictures.finding import find_pictures
 from mklvision.views.presets import load_config
@@ -45,8 +45,14 @@ class Question(NamedTuple):
 class Workspace:
     """Indexing starts at once, in the background. Pictures are named by their hashes.
 
-    Labels are in `store`, by default a file in MKLVISION_DATA that belongs to the folder. A tag is
-    learned anew when it is next asked for after its labels changed.
+    Its labels are the answers in the user's history that are about its pictures. A tag is learned
+    anew when it is next asked for after its labels changed.
+
+    Args:
+        folder: The pictures.
+        config: A preset's name, a TOML file, or settings.
+        store: The file that lists the pictures and keeps a copy of their labels. By default it is
+            one in MKLVISION_DATA that belongs to the folder.
     """
 
     def __init__(
@@ -54,8 +60,8 @@ class Workspace:
     ) -> None:
         settings, self.folder = load_config(config), Path(folder).expanduser().resolve()
         path = store_for(self.folder) if store is None else Path(store).expanduser().absolute()
-        if path.suffix != SUFFIX:
-            raise MklvisionError(f"The name of the label store {path} must end in {SUFFIX}.")
+        if path.suffix != STORE_SUFFIX:
+            raise MklvisionError(f"The name of the label store {path} must end in {STORE_SUFFIX}.")
         if not path.exists() and not (self.folder.is_dir() and any(find_pictures(self.folder))):
             raise MklvisionError(f"There are no pictures in {folder}. Name a folder of pictures.")
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -97,7 +103,7 @@ class Workspace:
         self.catalogue.keep(
             {d: places.get(d, p) for d, p in zip(found.digests, found.paths, strict=True)}
         )
-        self.store.label(labels, f"importing {len(labels)} labels from {source.name}")
+        self.store.label(labels, f"importing {len(labels)} labels from {source.name}", source)
         self.catalogue.refresh()
         return len(labels), notices
 
@@ -107,8 +113,6 @@ class Workspace:
             return None
         with self._lock:
             said, old = self.store.labels(name), self._tags.get(name)
-            for child in (tag for tag in self.store.tags() if name in ancestors(tag)):
-                said |= {d: YES for d, label in self.store.labels(child).items() if label == YES}
             if old is None or old.space is not space or old.said != said:
                 self._tags[name] = Tag.learn(name, said, space, self.catalogue.config, old)
             return self._tags[name]

@@ -29,6 +29,9 @@ SAMPLES = {
     "lists.csv": 'My tags\n\nimage;tags\na.jpg;"dog, cat"\nb.jpg;"[""a|b""]"\n',
     "columns.tsv": "file\tdog\tcat\na.jpg\t1\t0\nb.jpg\t?\t1\n",
     "ours.csv": "path,tag,probability,decision\na.jpg,dog,0.9,confirmed\nb.jpg,cat,0.3,no\n",
+    "marked.csv": "path,tag,probability,decision,by,written\n"
+    "a.jpg,dog,0.4,yes,model,review:model:dog/ab/8c81/0\n"
+    "b.jpg,7,0.9,yes,model,yes:model:007/cd/236f/1\n",
     "each.csv": "path,status,tags,review,error\na.jpg,confirmed,dog;cat,cow,\n",
     "ours.jsonl": '{"path": "a.jpg", "tag": "dog", "probability": 0.9, "decision": "yes", '
     '"by": "person"}\n',
@@ -95,7 +98,7 @@ def test_text(name, tmp_path, empty_records):
     assert survives(read, tmp_path / name, SAMPLES[name].encode()).tags["dog"] == 1
 
 
-def test_workbooks_and_stores(tmp_path):
+def test_workbooks_and_stores(tmp_path, empty_records):
     book, store = openpyxl.Workbook(), tmp_path / "labels.sqlite"
     for row in ("file", "tag"), ("a.jpg", "dog"):
         book.active.append(row)

@@ -8,9 +8,11 @@ import pytest
 from mklvision import MklvisionError
 from mklvision.labels.store import LabelStore
 
+pytestmark = pytest.mark.usefixtures("empty_records")
+
 
 @pytest.fixture
-def store(tmp_path):
+def store(tmp_path, empty_records):
     return LabelStore(tmp_path / "labels.sqlite", create=True)
 
 

@@ -17,7 +17,7 @@ def test_by_tag_is_annotate_sorted_and_reads_no_picture_again(tagger, photos, mo
     said = sorted(tagger.annotate(photos), key=lambda a: -a.probabilities["dots"])[:16]
     monkeypatch.delattr(extraction.Extractor, "describe")
     hits = tagger.search(photos, tag="Dots", top=16)
-    assert hits == [(a.path, a.probabilities["dots"], a.decisions["dots"]) for a in said]
+    assert hits == [(a.path, a.probabilities["dots"], a.decisions["dots"], "model") for a in said]
 
 
 def test_by_example_finds_what_the_whole_kernel_would(tagger, photos, monkeypatch):

@@ -9,6 +9,7 @@ from typer import Option
 from mklapps.cli.options import Model, Pictures, Precision, Ray, Recall, shares
 from mklapps.cli.undo import report_sidecars
 from mklapps.terminal import say, show_progress
+from mklvision.base import counted
 
 
 def annotate(
@@ -55,6 +56,7 @@ def annotate(
         f"Pictures: {counts.read} read, {counts.tagged} with a yes, {counts.to_review} to review"
         + (f", {counts.unfamiliar} unlike the examples" if counts.unfamiliar else "")
         + (f". Skipped {counts.skipped}, listed above." if counts.skipped else ".")
+        + (f" Decided by a person: {counted(counts.by_people, 'tag')}." if counts.by_people else "")
     )
     if sidecars:
         report_sidecars(sidecars.outcome, "Updated the tags in")

@@ -2,7 +2,7 @@
 
 import typer
 
-from mklapps.cli import label_studio, studio
+from mklapps.cli import answers, label_studio, studio
 from mklapps.cli.annotate import annotate
 from mklapps.cli.benchmark import voc
 from mklapps.cli.demo import demo
@@ -23,6 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 benchmarks = typer.Typer(help="Compare methods on a public data set.", no_args_is_help=True)
+history = typer.Typer(help="List, undo and forget people's answers.", no_args_is_help=True)
 projects = typer.Typer(
     help="Work with a Label Studio project. Put its token in LABEL_STUDIO_API_KEY.",
     no_args_is_help=True,
@@ -39,6 +40,9 @@ for command in (
     label_studio.rollback,
 ):
     projects.command()(command)
+for name, command in answers.COMMANDS.items():
+    history.command(name)(command)
 benchmarks.command()(voc)
+app.add_typer(history, name="answers")
 app.add_typer(projects, name="label-studio")
 app.add_typer(benchmarks, name="benchmark")

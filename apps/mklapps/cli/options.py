@@ -79,7 +79,7 @@ _READING = {
     ),
     "sheet": _reading(str, "--sheet", "NAME", "The sheet of a workbook."),
     "checked": _reading(
-        bool, "--checked", None, "A person has checked every row of our own output."
+        bool, "--checked", None, "Every row of our own output is checked; a deleted one is a no."
     ),
 }
 

@@ -25,5 +25,5 @@ def search(
     tagger = Tagger.load(model)
     with on_ray(ray):
         hits = tagger.search(pictures, like=like, tag=tag, top=top, progress=show_progress)
-    columns = ("path", "score") if tag is None else ("path", "score", "decision")
+    columns = ("path", "score") if tag is None else ("path", "score", "decision", "by")
     write_csv((dict(zip(columns, hit, strict=False)) for hit in hits), columns, sys.stdout)

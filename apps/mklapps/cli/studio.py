@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from mklapps.cli.options import Config
 from mklapps.terminal import say
+from mklvision.base import counted
 
 
 def app(
@@ -35,7 +36,8 @@ def app(
 
         pictures, config = demo_pictures(), config or "classic"
     workspace = Workspace(pictures, config or "default", store)
-    say(f"The labels are kept in {workspace.store.path}.")
+    answers = sum(count for count, _ in workspace.store.counts().values())
+    say(f"Found {counted(answers, 'answer')}. A copy is kept in {workspace.store.path}.")
     say(f"The app is at http://{HOST}:{port}. Stop it with Ctrl-C.")
     try:
         serve(workspace, port, open_browser=sys.stderr.isatty())

@@ -1,5 +1,6 @@
 """Results as tables, on stdout."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -23,10 +24,11 @@ def print_training(tagger: "Tagger") -> None:
     expected, weights = tagger.expected_quality(), tagger.view_weights
     table = _table("Tag", "Examples", "Precision", "Recall")
     table.add_column("Relies on")
+    examples = dict(zip(tagger.tags, (tagger.model.labels > 0).sum(axis=0), strict=True))
     for tag, q in expected.tags.items():
         main = [f"{view} {share:.0%}" for view, share in weights[tag].items() if share >= 0.05]
         figures = percent(q.precision, q.precision_interval), percent(q.recall, q.recall_interval)
-        table.add_row(printable(tag), str(q.examples), *figures, printable(", ".join(main[:2])))
+        table.add_row(printable(tag), str(examples[tag]), *figures, printable(", ".join(main[:2])))
     stdout.print(table)
     if (tagger.model.labels > 0).all():
         return
@@ -162,6 +164,17 @@ def print_benchmark(results: "Results") -> None:
     stdout.print(f"Average precision: {results.ap_method}. Chosen on the training split:")
     for method, settings in results.chosen.items():
         stdout.print(f"  {printable(method)}: {settings}")
+
+
+def print_records(records: Sequence[Mapping[str, object]]) -> None:
+    """Print a row for each record, and a column for each of their keys."""
+    table = _table(next(iter(records[0])).capitalize())
+    for key in list(records[0])[1:]:
+        table.add_column(key.capitalize(), overflow="fold")
+    for record in records:
+        cells = ("yes" if v is True else "" if not v else str(v) for v in record.values())
+        table.add_row(*map(printable, cells))
+    stdout.print(table)
 
 
 def _table(name: str, *figures: str) -> Table:

@@ -16,6 +16,7 @@ from mklapps.cli.options import (
     shares,
 )
 from mklapps.terminal import say, show_progress
+from mklvision import MklvisionError
 
 
 @reads_labels
@@ -26,6 +27,9 @@ def train(
     start: Annotated[
         Path | None, Option("--from", metavar="MODEL", help="Add to this model's examples.")
     ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Replace the --from model even by one that is worse.")
+    ] = False,
     precision: Precision = None,
     recall: Recall = None,
     ray: Ray = None,
@@ -48,8 +52,16 @@ def train(
         )
     else:
         tagger, before = old.retrain(data, settings, progress=show_progress, ray=ray, **reading)
-    tagger.save(output)
+    replaces_old = start is not None and output.exists() and output.samefile(start)
+    refused = old is not None and replaces_old and not force and bool(old.regressions(tagger))
+    if not refused:
+        tagger.save(output)
     print_training(tagger)
     if before is not None:
         print_comparison(before, tagger.expected_quality())
+    if refused:
+        raise MklvisionError(
+            f"Kept {output}, as the new model is worse; see above. Check the new labels, and "
+            "`mklvision answers list`. To replace it all the same, add --force."
+        )
     say(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).")

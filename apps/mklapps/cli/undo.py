@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from mklapps.cli.options import Pictures
 from mklapps.terminal import say
 from mklvision import MklvisionError
+from mklvision.base import counted
 from mklvision.export import SidecarCounts
 
 if TYPE_CHECKING:
@@ -22,6 +23,11 @@ def report_sidecars(outcome: "SidecarCounts", done: str) -> None:
     from mklvision.export import ARGUMENT_FILE
 
     say(f"{done} {outcome.sidecars} sidecars.")
+    if outcome.kept_out:
+        say(
+            f"Left out {counted(outcome.kept_out, 'tag')} that had been deleted in a photo "
+            'program. To write one all the same, make its decision "confirmed" in the CSV.'
+        )
     if outcome.for_exiftool:
         say(
             f"For {outcome.for_exiftool} pictures Lightroom reads only the file itself, which "

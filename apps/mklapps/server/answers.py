@@ -40,13 +40,15 @@ class Result(BaseModel):
     probabilities: dict[str, float] = Field(description="By tag, likeliest first.")
     decisions: dict[str, str] = Field(description="By tag: yes, review or no.")
     error: str | None = Field(description="Why the picture could not be read.")
-    by: Literal["model"] = "model"
+    by: str = Field(description="Whose the decisions are: model, person or both.")
+    by_person: list[str] = Field(description="The tags whose decision is a person's.")
 
     @classmethod
     def of(cls, name: str, a: Annotation) -> Self:
         return cls(
             name=name, status=a.status, tags=a.tags, review=a.to_review,
-            probabilities=a.probabilities, decisions=a.decisions, error=a.error,
+            probabilities=a.probabilities, decisions=a.decisions, error=a.error, by=a.by,
+            by_person=[tag for tag in a.decisions if tag in a.by_people],
         )  # fmt: skip
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mklvision.base.errors import MklvisionError
-from mklvision.labels.dataset import UNKNOWN, YES
+from mklvision.labels.answers import UNKNOWN, YES
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import BY_MODEL, ParsedLabels
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mklvision.base.documents import Element
 from mklvision.base.errors import MklvisionError
-from mklvision.labels.dataset import YES
+from mklvision.labels.answers import YES
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import BY_MODEL, ParsedLabels
 

@@ -6,10 +6,10 @@ from typing import Any
 from mklvision.base.documents import parse_json, parse_xml, read_bytes, read_text
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.formats.coco import read_coco
-from mklvision.labels.formats.corrections import read_corrections
 from mklvision.labels.formats.cvat import read_cvat
 from mklvision.labels.formats.keywords import read_keywords
 from mklvision.labels.formats.label_studio import read_label_studio
+from mklvision.labels.formats.own import read_own_output
 from mklvision.labels.formats.store import read_store
 from mklvision.labels.formats.tables import read_table
 from mklvision.labels.formats.tables.cells import Rows, read_sheet, rows_of_records, split_text
@@ -49,7 +49,7 @@ def _workbook(path: Path, options: ReadOptions) -> ParsedLabels:
 
 def _table(rows: Rows, path: Path, options: ReadOptions) -> ParsedLabels:
     table = Table.of(rows, path, options.get("picture_column"))
-    return read_corrections(table, options) or read_table(table, options)
+    return read_own_output(table, options) or read_table(table, options)
 
 
 def _xml(path: Path, options: ReadOptions) -> ParsedLabels:

@@ -8,6 +8,7 @@ from pathlib import Path
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.formats.files import is_label_file, read_file
 from mklvision.labels.formats.keywords import read_keywords
+from mklvision.labels.formats.own import OWN_OUTPUT
 from mklvision.labels.formats.tag_folders import is_storage, read_tag_folders
 from mklvision.labels.formats.voc import read_voc
 from mklvision.labels.formats.voc_xml import is_voc_xml, read_voc_xml_files
@@ -123,7 +124,7 @@ def _read_label_file(
             read.append(read_file(path, options))
         except MklvisionError as error:
             errors.append(error)
-    read = [parsed for parsed in read if not parsed.corrections and parsed.entries]
+    read = [parsed for parsed in read if parsed.format != OWN_OUTPUT and parsed.entries]
     if len(read) > 1:
         names = ", ".join(str(parsed.source) for parsed in read[:4])
         raise MklvisionError(f"{root} holds several label files. Name one of: {names}.")

@@ -1,33 +1,41 @@
 """Photo keywords, from sidecars and from the pictures themselves."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from mklkernels.parallel import thread_map
-from mklvision.base.errors import MklvisionError
-from mklvision.labels.dataset import NO
+from mklvision.base.errors import MklvisionError, UnreadablePicture
+from mklvision.labels.answers import NO, YES, Answer, Batch, resolve
+from mklvision.labels.hierarchy import implied_tags
+from mklvision.labels.history import History, pending_answers
 from mklvision.labels.parsed import Entry, ParsedLabels
-from mklvision.labels.xmp.keywords import Keywords, embedded_keywords, sidecar_keywords
-from mklvision.labels.xmp.ledger import written_tags
+from mklvision.labels.xmp.keywords import Keywords, embedded_keywords
+from mklvision.labels.xmp.ledger import Ledger
+from mklvision.labels.xmp.removals import REMOVALS, rejections
+from mklvision.pictures.identity import identify
 from mklvision.pictures.shots import Shot, Shots
 
 
 def read_keywords(source: Path, pictures: Sequence[Path], sidecars: Sequence[Path]) -> ParsedLabels:
     """Read the `pictures`, and those of `sidecars` that belong to none of them."""
-    parsed, shots, ours = ParsedLabels(source, "keywords", complete=False), Shots(), written_tags()
+    parsed, shots = ParsedLabels(source, "keywords", complete=False), Shots()
     present = [shots.of(path) for path in pictures]
     claimed = {sidecar for shot in present for sidecar in shot.sidecars}
     orphans = [Shot([], [sidecar]) for sidecar in sidecars if sidecar not in claimed]
 
     def read(shot: Shot) -> Keywords | MklvisionError:
         try:
-            parts = [sidecar_keywords(path, ours) for path in shot.sidecars]
+            parts = [ledger.keywords(path) for path in shot.sidecars]
         except MklvisionError as error:
             return error
         return Keywords.joined([*parts, *map(embedded_keywords, shot.files)])
 
     everything = [*present, *orphans]
-    for shot, keywords in zip(everything, thread_map(read, everything), strict=True):
+    with closing(Ledger()) as ledger:
+        found = list(zip(everything, thread_map(read, everything), strict=True))
+    answered = []
+    for shot, keywords in found:
         if isinstance(keywords, MklvisionError):
             if len(everything) == 1:
                 raise keywords
@@ -40,14 +48,38 @@ def read_keywords(source: Path, pictures: Sequence[Path], sidecars: Sequence[Pat
             folder = source if source.is_dir() else source.parent
             name = shot.sidecars[0].relative_to(folder)
             entry = parsed.entry(str(name.with_suffix("")), str(name))
-        _say(entry, keywords)
+        for tag in keywords.owners:
+            entry.set_label(tag)
+        if keywords.rejected or keywords.by("person"):
+            answered.append((entry, shot, keywords))
         # They count as absent, not as unknown, so that writing them changes no later training.
-        parsed.model_tags += len(keywords.by_model)
+        parsed.model_tags += len(keywords.by("model"))
+    if answered:
+        _add_answers(parsed, answered)
     return parsed
 
 
-def _say(entry: Entry, keywords: Keywords) -> None:
-    for tag in keywords.by_people:
-        entry.set_label(tag)
-    for tag in keywords.removed:
-        entry.set_label(tag, NO)
+def _add_answers(parsed: ParsedLabels, pictures: Sequence[tuple[Entry, Shot, Keywords]]) -> None:
+    """Add the people's tags that we wrote, and the noes, as far as the history lets them stand."""
+    with History() as history:
+        digests, answers = [], list[Answer]()
+        for entry, shot, keywords in pictures:
+            try:
+                digests.append(identify(entry.path, history.files.cache) if entry.path else "")
+            except UnreadablePicture:
+                digests.append("")
+            if digests[-1]:
+                answers += rejections(digests[-1], keywords, [*shot.sidecars, *shot.files])
+        parsed.batches = [Batch("sidecar", REMOVALS, answers, parsed.source)]
+        pending = pending_answers(history, parsed.batches)
+        for digest, (entry, _, keywords) in zip(digests, pictures, strict=True):
+            copies = dict.fromkeys(keywords.by("person"), YES) | dict.fromkeys(
+                keywords.rejected, NO
+            )
+            said = [
+                *history.answers(digest, entry.path if digest else None),
+                *pending.get(digest, ()),
+            ]
+            entry.answered = implied_tags(copies) - implied_tags(keywords.owners)
+            for tag, label in resolve(said, list(copies), copies=copies).items():
+                entry.set_label(tag, label)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from mklvision.base.errors import MklvisionError
-from mklvision.labels.dataset import NO, UNKNOWN, YES
-from mklvision.labels.hierarchy import ancestors, nested
+from mklvision.labels.answers import NO, UNKNOWN, YES
+from mklvision.labels.hierarchy import implied_tags, nested
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import ParsedLabels
 from mklvision.pictures.finding import is_picture
@@ -66,7 +66,7 @@ def tags_in(value: Any) -> Iterator[str]:
 
 def _tags(annotation: dict[str, Any]) -> set[str]:
     named = {tag for result in annotation["result"] for tag in tags_in(result.get("value"))}
-    return named.union(*map(ancestors, named))
+    return implied_tags(named)
 
 
 def _is_copied_prediction(annotation: dict[str, Any]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mklvision.base.errors import MklvisionError
-from mklvision.labels.hierarchy import SEPARATOR, ancestors, nested
+from mklvision.labels.hierarchy import SEPARATOR, implied_tags, nested
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import ParsedLabels
 from mklvision.labels.splits import is_split
@@ -37,7 +37,7 @@ def read_tag_folders(root: Path, pictures: Sequence[Path], options: ReadOptions)
         entry.path, entry.splits = path, folders[1:2] if split_inside else ()
         entry.set_label(tags[folders])
     named = set(filter(None, tags.values()))
-    parsed.declared = sorted(named.union(*map(ancestors, named)))
+    parsed.declared = sorted(implied_tags(named))
     if not named:
         raise MklvisionError(
             f"The pictures in {root} have no tags. Sort examples into one folder per tag, "

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mklvision.base.documents import read_text
 from mklvision.base.errors import MklvisionError
-from mklvision.labels.dataset import NO, UNKNOWN
+from mklvision.labels.answers import NO, UNKNOWN
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import ParsedLabels
 from mklvision.labels.splits import Split

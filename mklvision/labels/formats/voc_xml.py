@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mklvision.base.documents import Element, parse_xml, read_bytes, read_text
 from mklvision.base.errors import MklvisionError
-from mklvision.labels.dataset import UNKNOWN, YES
+from mklvision.labels.answers import UNKNOWN, YES
 from mklvision.labels.locating import LABEL_FOLDERS
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import ParsedLabels

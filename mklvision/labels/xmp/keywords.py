@@ -1,124 +1,143 @@
-"""A picture's keywords, and who gave them."""
+"""A picture's keywords, and whose they are.
 
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+A photo program saves the keywords that its own database has, which may be older than the file. So
+a tag of ours that is missing is a person's no only where the file shows that the program knew it.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from PIL import ExifTags, Image, IptcImagePlugin
+from mklvision.labels.hierarchy import levels, nested, tidy
+from mklvision.labels.xmp.embedded import Embedded
+from mklvision.labels.xmp.marks import Added, Marks, short_hash, state_of
+from mklvision.labels.xmp.packet import DIGIKAM, FLAT, LIGHTROOM, LISTS, Packet
 
-from mklvision.base.documents import decode, read_bytes
-from mklvision.base.errors import MklvisionError
-from mklvision.base.records import place_key
-from mklvision.labels.hierarchy import ancestors, levels, nested, tidy
-from mklvision.labels.xmp.packet import (
-    DIGIKAM,
-    FLAT,
-    LIGHTROOM,
-    OURS,
-    RELATION,
-    RELATION_PREFIX,
-    Packet,
-)
-from mklvision.pictures.decoding import opened
-from mklvision.pictures.raw import is_raw
-
-_IPTC_KEYWORDS = (2, 25)
 _BOOKKEEPING = ("darktable", "_Digikam_Internal_Tags_", "_Digikam_root_tag_")
+_YEAR_ONE = 62_135_596_800  # seconds before 1970, from which darktable 4 counts microseconds
 
 
-class Keywords(NamedTuple):
-    by_people: frozenset[str] = frozenset()
-    by_model: frozenset[str] = frozenset()
-    removed: frozenset[str] = frozenset()
-    """A model added them, and the owner took them out."""
+@dataclass(frozen=True)
+class Keywords:
+    """What one packet says, or all those of a shot."""
+
+    owners: frozenset[str] = frozenset()
+    """The keywords that are not ours."""
+    ours: dict[str, Added] = field(default_factory=dict)
+    """Our tags that are there."""
+    rejected: dict[str, Added] = field(default_factory=dict)
+    """Our tags that the owner took out."""
+    lost: dict[str, Added] = field(default_factory=dict)
+    """Our tags that a stale save dropped."""
+    deleted: frozenset[str] = frozenset()
+    """The `short_hash` of what must stay out, though it is no answer: the owner's own keywords
+    that they deleted, and our tags where it is unclear why they are gone."""
 
     @classmethod
-    def joined(cls, parts: Iterable["Keywords"]) -> "Keywords":
+    def joined(cls, parts: Collection["Keywords"]) -> "Keywords":
         """Join what the files of one shot say. Programs copy tags from one to another."""
-        people, model, removed = (
-            frozenset().union(*sets) for sets in zip(cls(), *parts, strict=True)
-        )
-        ours = model | removed
+        ours = {tag: added for part in parts for tag, added in part.ours.items()}
+        rejected = {tag: added for part in parts for tag, added in part.rejected.items()}
+        deleted = frozenset[str]().union(*(part.deleted for part in parts))
+        owners = {tag for part in parts for tag in part.owners if short_hash(tag) not in deleted}
+        owners -= {*ours, *rejected}
         # A file that has only a flat list holds a nested tag as its levels.
-        inner = {name for tag in people - ours for name in levels(tag)[1:]}
-        return cls(people - ours - inner, model - removed, removed)
+        owners -= {name for tag in owners for name in levels(tag)[1:]}
+        kept = {tag: added for tag, added in ours.items() if tag not in rejected}
+        return cls(frozenset(owners), kept, rejected, {}, deleted)
 
-    def has(self, tag: str) -> bool:
-        """Tell whether the picture has this tag or a child of it, in any letter case."""
-        given = self.by_people | self.by_model
-        return tag.casefold() in {n.casefold() for t in given for n in (t, *ancestors(t))}
-
-    def refuses(self, tag: str) -> bool:
-        return not self.removed.isdisjoint([tag, *ancestors(tag)])
+    def by(self, giver: str) -> list[str]:
+        """Return our tags that the model gave, or a person."""
+        return [tag for tag, added in self.ours.items() if added.by == giver]
 
 
 def spellings(tag: str) -> list[tuple[str, str]]:
-    """Return the (field, value) pairs that stand for a tag."""
+    """Return the (field, value) pairs that we write for a tag."""
     return [(LIGHTROOM, tag), (DIGIKAM, "/".join(levels(tag))), *((FLAT, n) for n in levels(tag))]
+
+
+def rewritings(tag: str) -> list[list[str]]:
+    """Return the tags that programs make of one: darktable splits at commas, digiKam nests at /."""
+    wholes = dict.fromkeys([tag, nested(tag.split("/"))])
+    pieces = [list(filter(None, map(tidy, whole.split(",")))) for whole in wholes if "," in whole]
+    return [[whole] for whole in wholes if whole] + list(filter(None, pieces))
+
+
+def all_spellings(tag: str) -> set[tuple[str, str]]:
+    """Return the (field, value) pairs that may stand for a tag after programs have saved it."""
+    return {pair for tags in rewritings(tag) for each in tags for pair in spellings(each)}
 
 
 def keywords_in(
     packet: Packet, written: Collection[str] = (), flat: Iterable[str] = ()
 ) -> Keywords:
-    """Read a packet. `written` are tags that we know to have added, should its mark be lost."""
-    fields = {
-        field: {tidy(v) for v in packet.values(field)} for field in (FLAT, LIGHTROOM, DIGIKAM)
-    }
-    marks = [v for v in packet.values(RELATION) if v.startswith(RELATION_PREFIX)]
-    marked = {*packet.values(OURS), *(mark.removeprefix(RELATION_PREFIX) for mark in marks)}
-    ours = marked | set(written)
+    """Read a packet.
+
+    Args:
+        packet: A sidecar's, or that inside a picture.
+        written: Tags that we know to have added, should their marks be lost.
+        flat: The picture's keywords outside its XMP.
+    """
+    lists = {field: {tidy(value) for value in packet.values(field)} for field in LISTS}
+    folded = {field: set(map(str.casefold, values)) for field, values in lists.items()}
+    marks = Marks.of(packet)
+
+    def is_in(field: str, tag: str) -> bool:
+        # digiKam lists only the last level in `dc:subject`.
+        values = ([dict(spellings(each))[field] for each in tags] for tags in rewritings(tag))
+        return any(folded[field].issuperset(map(str.casefold, each)) for each in values)
+
+    def is_there(tag: str) -> bool:
+        """Each program edits only some of the lists, so a tag is gone once any has lost it."""
+        return all(is_in(f, tag) or (f != FLAT and not lists[f]) for f in LISTS)
 
     # In digiKam's list, `AC/DC` is nested unless another list has it whole.
-    whole = {"/".join(levels(tag)): tag for tag in (*fields[FLAT], *fields[LIGHTROOM], *ours)}
-    tags = fields[LIGHTROOM] | {whole.get(v) or nested(v.split("/")) for v in fields[DIGIKAM]}
-    explained = {name for tag in tags | ours for name in levels(tag)}
-    tags |= (fields[FLAT] | set(map(tidy, flat))) - explained
+    whole = {"/".join(levels(t)): t for t in (*lists[FLAT], *lists[LIGHTROOM], *marks.added)}
+    tags = lists[LIGHTROOM] | {whole.get(v) or nested(v.split("/")) for v in lists[DIGIKAM]}
+    back = [t for t in tags | lists[FLAT] if marks.removed and short_hash(t) in marks.removed]
+    unmarked = dict.fromkeys([*written, *back], Added("model", 0))
+    ours = {tag: added for tag, added in (unmarked | marks.added).items() if is_there(tag)}
+    ours_too = {*unmarked, *marks.added}
+    forms = {each for tag in ours_too for tags in rewritings(tag) for each in tags}
+    explained = {name for tag in tags | forms for name in levels(tag)}
+    tags |= (lists[FLAT] | set(map(tidy, flat))) - explained
+    forms = set(map(str.casefold, forms))
+    owners = {
+        t for t in tags if t and t.casefold() not in forms and levels(t)[0] not in _BOOKKEEPING
+    }
 
-    # Each program edits only some of the lists, so a tag is gone once any of them has lost it.
-    def is_there(tag: str) -> bool:
-        return all(v in fields[f] or (f != FLAT and not fields[f]) for f, v in spellings(tag))
+    # darktable and Lightroom leave a deleted keyword in digiKam's list.
+    by_darktable = bool(packet.values("darktable:xmp_version"))
+    stale = {tag for tag in owners if not is_in(FLAT, tag) and (
+        short_hash(tag) in marks.owner or (by_darktable and is_in(DIGIKAM, tag))
+    )}  # fmt: skip
+    owners -= stale
+    deleted = marks.owner.union(map(short_hash, stale)) - set(map(short_hash, [*owners, *ours]))
 
-    there = set(filter(is_there, ours))
-    people = {tag for tag in tags - ours if tag and levels(tag)[0] not in _BOOKKEEPING}
-    # With no mark, a missing tag may as well mean that an older file was put back.
-    return Keywords(frozenset(people), frozenset(there), frozenset(marked - there))
-
-
-def sidecar_keywords(path: Path, written: Mapping[bytes, list[str]]) -> Keywords:
-    try:
-        return keywords_in(Packet(read_bytes(path), path), written.get(place_key(path), ()))
-    except OSError as error:
-        raise MklvisionError(f"{path} cannot be read: {error.strerror}.") from error
+    # The program knew all that we wrote before it imported the picture, or with a tag it kept.
+    rejected, lost = {}, {}
+    kept = [marks.added[tag].time for tag in ours if tag in marks.added]
+    saved_for_another_reason = marks.state not in ("", state_of(packet))
+    for tag, added in marks.added.items():
+        if tag in ours:
+            continue
+        if 0 < added.time <= _imported(packet) or any(added.time <= time for time in kept):
+            rejected[tag] = added
+        elif saved_for_another_reason:
+            lost[tag] = added
+        elif not is_in(DIGIKAM, tag):  # only digiKam edits that, and it saved nothing else
+            rejected[tag] = added
+        else:
+            deleted.add(short_hash(tag))
+    return Keywords(frozenset(owners), ours, rejected, lost, frozenset(deleted))
 
 
 def embedded_keywords(path: Path) -> Keywords:
-    """Return the keywords inside a picture file: XMP, IPTC and Windows' own."""
-    data, flat = None, []
-    with suppress(Exception):  # what cannot be read is reported when its pixels are needed
-        if path.suffix.lower() == ".dng":
-            with path.open("rb") as file:
-                exif = Image.Exif()
-                exif.load_from_fp(file)
-                data = exif.get(ExifTags.Base.XMLPacket)
-        elif not is_raw(path.name):  # the others are never written to
-            with opened(path) as image:
-                data = image.info.get("xmp")
-                flat += _windows_keywords(image)
-                flat += _iptc_keywords(image)
-    try:
-        packet = Packet(bytes(data or b"").strip(b"\0"), path)
-    except (MklvisionError, TypeError):
-        packet = Packet(None, path)
-    return keywords_in(packet, flat=flat)
+    inside = Embedded.of(path)
+    return keywords_in(inside.packet, flat=inside.flat)
 
 
-def _windows_keywords(image: Image.Image) -> list[str]:
-    if "exif" not in image.info and image.format != "TIFF":  # asking would decode a PNG
-        return []
-    return bytes(image.getexif().get(ExifTags.Base.XPKeywords, b"")).decode("utf-16-le").split(";")
-
-
-def _iptc_keywords(image: Any) -> list[str]:
-    values = (IptcImagePlugin.getiptcinfo(image) or {}).get(_IPTC_KEYWORDS) or []
-    return [decode(value) for value in ([values] if isinstance(values, bytes) else values)]
+def _imported(packet: Packet) -> float:
+    """Return when darktable imported the picture, and so read its keywords; else -1."""
+    stamp = next(filter(str.isdecimal, packet.values("darktable:import_timestamp")), "0")[:20]
+    return int(stamp) / 1e6 - _YEAR_ONE if len(stamp) > 12 else int(stamp) or -1

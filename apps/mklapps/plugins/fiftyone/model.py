@@ -22,6 +22,7 @@ def classifications(annotation: Annotation, least: float | None = None) -> Any:
             label=tag,
             confidence=annotation.probabilities[tag],
             decision=annotation.decisions[tag],
+            by=annotation.giver(tag),
             tags=[MARK],
         )
         for tag in annotation.suggested(least)

@@ -9,7 +9,7 @@ from typing import Any
 
 from mklvision import Annotation, MklvisionError
 from mklvision.base import Element, parse_xml
-from mklvision.labels import ancestors, levels, match_tags, nested
+from mklvision.labels import ancestors, implied_tags, innermost, levels, match_tags, nested
 
 _FIX = "Correct it under Settings, Labeling Interface."
 
@@ -56,7 +56,7 @@ class Form:
             for choice in value.get("choices") or value.get("taxonomy") or ():
                 path = tuple(choice) if isinstance(choice, list) else (choice,)
                 if tag := self._by_spelling.get((result.get("from_name"), path)):
-                    found |= {tag, *ancestors(tag)}
+                    found |= implied_tags([tag])
         return found
 
     @cached_property
@@ -77,7 +77,7 @@ class Form:
         """Return a prediction's result and score. `own` is from `match`."""
         chances = {own[tag]: p for tag, p in annotation.probabilities.items() if tag in own}
         suggested = [own[tag] for tag in annotation.suggested() if tag in own]
-        implied = {parent for tag in suggested for parent in ancestors(tag)}
+        implied = set(suggested) - set(innermost(suggested))
         results = []
         for control in self.controls:
             offered = control.choices.keys() - implied - control.inner

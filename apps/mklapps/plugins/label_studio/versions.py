@@ -25,7 +25,7 @@ class Version(BaseModel):
     fingerprint: str
 
 
-class History(BaseModel):
+class VersionHistory(BaseModel):
     format_version: int = 1
     versions: list[Version] = []
     """The last is in use."""
@@ -42,11 +42,11 @@ class Versions:
     def __init__(self, folder: Path) -> None:
         self.folder, self._file = folder, folder / "history.json"
 
-    def history(self) -> History:
+    def history(self) -> VersionHistory:
         if not self._file.exists():
-            return History()
+            return VersionHistory()
         try:
-            history = History.model_validate_json(self._file.read_bytes())
+            history = VersionHistory.model_validate_json(self._file.read_bytes())
         except ValidationError as error:
             raise MklvisionError(f"{self._file} is damaged. Delete it to start anew.") from error
         if history.format_version > 1:
@@ -61,7 +61,7 @@ class Versions:
         return self.folder / f"version-{version.number}.mklv"
 
     @contextmanager
-    def changing(self) -> Iterator[History]:
+    def changing(self) -> Iterator[VersionHistory]:
         """Yield the history to change, which one process at a time does."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / "lock"):

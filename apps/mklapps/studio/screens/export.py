@@ -59,7 +59,7 @@ def show(workspace: Workspace) -> None:
                 on_click="ignore",
                 type="primary",
             )
-    st.caption("Your labels are in this file, which every command takes as DATA:")
+    st.caption("This file has a copy of your labels, and every command takes it as DATA:")
     st.code(str(workspace.store.path), language=None, wrap_lines=True)
 
 
@@ -73,7 +73,10 @@ def _download(label: str, path: Path, write: Callable[[Path], None]) -> None:
 
 def _sidecars(workspace: Workspace, arguments: Path) -> None:
     st.write("Each yes goes into an XMP file beside its picture. Pictures are never changed.")
-    st.caption("Writing only adds tags. After renaming or deleting one, take ours out first.")
+    st.caption(
+        "A tag of ours that is now a no goes. "
+        "After renaming or deleting a tag, take ours out first."
+    )
     if workspace.catalogue.is_away:
         raise MklvisionError("Sidecars cannot be written while the folder is away.")
     program = _PROGRAMS[
@@ -99,9 +102,10 @@ def _sidecars(workspace: Workspace, arguments: Path) -> None:
             {
                 "File": str(path.relative_to(workspace.folder)),
                 "Tags to add": ", ".join(tags),
+                "Tags to remove": ", ".join(noes),
                 "Is new": not path.exists(),
             }
-            for path, tags in changes[:_PREVIEWED]
+            for path, tags, noes in changes[:_PREVIEWED]
         ]
         if rows and program:
             st.caption(

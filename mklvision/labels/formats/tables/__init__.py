@@ -3,7 +3,7 @@
 from collections import Counter
 
 from mklvision.base.errors import MklvisionError
-from mklvision.labels.dataset import NO, UNKNOWN, YES
+from mklvision.labels.answers import NO, UNKNOWN, YES
 from mklvision.labels.formats.tables.columns import choose_columns
 from mklvision.labels.formats.tables.headers import ANSWER, SEVERAL_TAGS, SPLIT, answer
 from mklvision.labels.formats.tables.lists import split_cells

@@ -1,9 +1,10 @@
 """Working out which of a table's columns hold the tags."""
 
+import re
 from collections import Counter
 
 from mklvision.base.errors import MklvisionError
-from mklvision.labels.dataset import NO, YES
+from mklvision.labels.answers import NO, YES
 from mklvision.labels.formats.tables.headers import (
     ANSWER,
     ASIDE,
@@ -39,7 +40,8 @@ def choose_columns(
         return [c for c in chosen if not is_flags(c)], [c for c in chosen if is_flags(c)]
     if not table.header:
         lists = [c for c in values if set(values[c]) != {""}]
-        if any(all(answer(cell) is not None for cell in values[c]) for c in lists[1:]):
+        figures = any(all(re.fullmatch(r"([01][.,]\d+)?", x) for x in values[c]) for c in lists)
+        if figures or any(all(answer(x) is not None for x in values[c]) for c in lists[1:]):
             raise MklvisionError(f"{table.path} has no header. Add a row that names the tags.")
         return lists, []
 

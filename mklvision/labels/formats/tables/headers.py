@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from mklvision.labels.dataset import NO, UNKNOWN, YES
+from mklvision.labels.answers import NO, UNKNOWN, YES
 
 _PICTURE = r"(image|img|picture|photo|pic|bild|foto)"
 _PICTURE_HEADINGS = (  # the surest first

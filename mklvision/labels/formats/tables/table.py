@@ -9,6 +9,7 @@ from typing import Self
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.formats.tables.cells import Rows
 from mklvision.labels.formats.tables.headers import names_pictures, picture_rank, plain
+from mklvision.labels.formats.tables.spreadsheets import from_text
 from mklvision.pictures.finding import is_picture
 
 _LOOKED_AT = 200
@@ -34,8 +35,11 @@ class Table:
         if not rows:
             raise MklvisionError(f"{path} is empty. Save the table again.")
         at = _find_header([cells for _, cells in rows[:_LOOKED_AT]], picture_column)
-        header = [] if at is None else [_unguarded(cell) for cell in rows[at][1]]
-        body = [row for row in rows[0 if at is None else at + 1 :] if row[1] != header]
+        header = [] if at is None else [from_text(cell) for cell in rows[at][1]]
+        body = rows[0 if at is None else at + 1 :]
+        if at is None:  # sorting the rows may have put it anywhere
+            header = next((cells for _, cells in rows if _is_header(cells)), [])
+        body = [row for row in body if row[1] != header]
         draft = cls(path, header, body[:_LOOKED_AT], 0, [])
         picture = (
             draft.find(picture_column, "--picture-column") if picture_column else draft._guess()
@@ -44,12 +48,14 @@ class Table:
         kept, nameless = [], []
         for number, cells in body:
             name = cells[picture] if picture < len(cells) else ""
-            remark = cells[0].startswith("#") and not is_picture(name)
+            remark = (cells[0].startswith("#") and not is_picture(name)) or (
+                bool(header) and name == draft.heading(picture)  # that of a table pasted below
+            )
             if remark or (_NO_PICTURE.fullmatch(name) and not is_picture(name)):
                 continue
             if name and (len(cells) > 1 or is_picture(name) or not with_endings):
                 guarded = "'" in (line := "".join(cells)) or "=" in line
-                kept.append((number, list(map(_unguarded, cells)) if guarded else cells))
+                kept.append((number, list(map(from_text, cells)) if guarded else cells))
             elif not name:
                 nameless.append(number)
         return cls(path, header, kept, picture, nameless)
@@ -118,8 +124,5 @@ def _find_header(rows: list[list[str]], picture_column: str | None) -> int | Non
     return max(above, key=lambda i: len(rows[i]), default=0)
 
 
-def _unguarded(cell: str) -> str:
-    """Take off the quote that keeps a spreadsheet from running a name, and Excel's ="007"."""
-    if cell.startswith('="') and cell.endswith('"'):
-        return cell[2:-1]
-    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@", "''", "'\t", "'\r")) else cell
+def _is_header(cells: list[str]) -> bool:
+    return len(cells) > 1 and names_pictures(cells[0]) and not any(map(is_picture, cells))
