@@ -138,7 +138,7 @@ def test_a_full_disk(work, model_file):
             assert node.run("cat", disk / name).stdout == "old\n"
         tagging = *MKLVISION, "annotate", "old.mklv", "photos"
         said = node.run("sh", "-c", *inside, *tagging, variables={"MKLVISION_CACHE": "cache"})
-        assert said.stdout.count(",yes") == 24
+        assert said.stdout.count(",yes,") == 24
         node.run("mount", "-o", "remount,size=50m", disk)
         node.run("sh", "-c", *inside, *MKLVISION, *WRITERS["t.csv"], variables=full)
 
@@ -155,4 +155,4 @@ def test_a_read_only_home_and_installation(work):
             work / "photos",
             variables={"TMPDIR": str(work)},
         )
-    assert said.stdout.count(",yes") == 24 and "Traceback" not in said.stderr
+    assert said.stdout.count(",yes,") == 24 and "Traceback" not in said.stderr

@@ -10,16 +10,38 @@ import pytest
 
 from mklapps.demo.scenes import write_scenes
 from mklapps.plugins.label_studio.versions import Versions
-from mklvision import Tagger, inspect_data
-from mklvision.base.records import open_records, verdicts_on
+from mklvision import Tagger, inspect_data, undo_sidecars, write_annotations
+from mklvision.labels import History, held_answers
 from mklvision.labels.store import LabelStore
+from people import edit, keywords, read_table, write_table
+
+pytestmark = pytest.mark.usefixtures("empty_records")
 
 FIXTURES = Path(__file__).parent / "fixtures"
 THEN = json.loads((FIXTURES / "demo.json").read_text())
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
-def test_models(version, tmp_path, empty_records):
+def restore(dump, path):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript((FIXTURES / dump).read_text())
+    return path
+
+
+def answers():
+    with History() as history:
+        return {(a.picture, a.tag): a.label for _, a, _ in held_answers(history)}
+
+
+@pytest.fixture
+def photos(tmp_path, monkeypatch):
+    """The pictures that the records are about, at the same relative path."""
+    monkeypatch.chdir(tmp_path)
+    write_scenes(tmp_path / "pictures", 40, 4)
+    return Path("pictures/JPEGImages/val")
+
+
+@pytest.mark.parametrize("version", ["1", "2", "3"])
+def test_models(version, tmp_path):
     write_scenes(tmp_path, 40, 4)
     Tagger.load(FIXTURES / f"demo-{version}.mklv").save(tmp_path / "again.mklv")
     for path in (FIXTURES / f"demo-{version}.mklv", tmp_path / "again.mklv"):
@@ -29,7 +51,7 @@ def test_models(version, tmp_path, empty_records):
         assert tagger.expected_quality().pictures == 40
 
 
-def test_the_label_store(tmp_path):
+def test_a_label_store_of_version_1(tmp_path):
     path = Path(shutil.copy(FIXTURES / "demo-labels-1.sqlite", tmp_path))
     with closing(LabelStore(path)) as store:
         assert {tag: store.labels(tag) for tag in store.tags()} == THEN["labels"]
@@ -39,13 +61,49 @@ def test_the_label_store(tmp_path):
     assert inspect_data(path).tags["cat"] == list(THEN["labels"]["kitten"].values()).count(1)
 
 
-def test_the_records(empty_records):
-    with closing(sqlite3.connect(empty_records / "records.sqlite")) as database:
-        database.executescript((FIXTURES / "records-1.sql").read_text())
-    with open_records() as records:
-        assert {digest: verdicts_on(records, digest) for digest in THEN["verdicts"]} == THEN[
-            "verdicts"
-        ]
+def test_a_label_store_of_version_2(tmp_path):
+    with closing(LabelStore(restore("demo-labels-2.sql", tmp_path / "a.sqlite"))) as store:
+        assert {tag: store.labels(tag) for tag in store.tags()} == THEN["labels"]
+        assert len(store.places()) == 40
+
+
+def test_the_history_of_answers(empty_records):
+    restore("answers-1.sql", empty_records / "answers.sqlite")
+    assert len(answers()) == THEN["history"]["held"]
+    with History() as history:
+        actions = [[a.description, a.undone, a.answers] for a in history.actions()]
+        assert actions == THEN["history"]["actions"]
+        history.redo()
+    assert {tag for _, tag in answers()} == {"cat", "kitten", "money"}
+
+
+def test_records_of_version_1_keep_their_verdicts_and_explain_their_table(photos, empty_records):
+    records = restore("records-1.sql", empty_records / "records.sqlite")
+    with closing(sqlite3.connect(records)) as database:
+        query = "SELECT path, tag, printf('%.6f', probability), decision FROM written WHERE run = 2"
+        rows = database.execute(query).fetchall()
+    table = write_table("t.csv", [["path", "tag", "probability", "decision"], *rows])
+    ((picture, verdicts),) = THEN["verdicts"].items()
+    assert answers() == {(picture, tag): label for tag, label in verdicts.items()}
+
+    edit(table, "val-000", "grass", decision="yes")
+    write_annotations(Tagger.load(FIXTURES / "demo-2.mklv").annotate(photos), table)
+    assert answers() == {(picture, "cat"): -1, (picture, "grass"): 1}
+
+
+def test_records_of_version_2_know_which_rows_were_deleted(photos, empty_records):
+    restore("records-2.sql", empty_records / "records.sqlite")
+    header, deleted, *rows = read_table(FIXTURES / "demo-tags.csv")
+    found = inspect_data(write_table("t.csv", [header, *rows]), checked=True)
+    assert found.tags[deleted[1]] == 0 and found.tags["stars"] == 1
+
+
+def test_a_sidecar_of_release_0_3(photos):
+    sidecar = Path(shutil.copy(FIXTURES / "sidecar-0.3.xmp", photos / "val-002.jpg.xmp"))
+    Tagger.load(FIXTURES / "demo-2.mklv").annotate(photos)
+    assert answers() == {}
+    undo_sidecars(photos)
+    assert not keywords(sidecar)
 
 
 def test_a_project_history(tmp_path):

@@ -27,7 +27,7 @@ def test_train_evaluate_annotate(run, folders, small_config, tmp_path):
 
     run("annotate", model, folders / "val", "-o", tags, "--all")
     rows = list(csv.DictReader(io.StringIO(tags.read_text())))
-    assert list(rows[0]) == ["path", "tag", "probability", "decision"] and len(rows) == 18 * 3
+    assert ",".join(rows[0]) == "path,tag,probability,decision,by,written" and len(rows) == 18 * 3
     assert all((row["decision"] == "yes") == (f"{row['tag']}0" in row["path"]) for row in rows)
     printed = list(csv.DictReader(io.StringIO(run("annotate", model, folders / "val").out)))
     assert printed == [row for row in rows if row["decision"] != "no"]
@@ -91,7 +91,7 @@ def test_names_stay_text(run, small_config, tmp_path):
         ("train EMPTY -o OUT", "holds no pictures"),
         ("train ONE -o OUT", "no tag to learn"),
         ("train DATA -o OUT --tags read", "Did you mean red"),
-        ("train DATA -o OUT --precision 95", "such as 0.95"),
+        ("train DATA -o OUT --precision 95", "Try 0.95"),
         ("train DATA -o OUT --recall rde=0.9", "'rde', which is no tag"),
         ("inspect BAD", "not in a format"),
         ("search MODEL DATA", "either by --like"),

@@ -21,12 +21,14 @@ pytestmark = pytest.mark.usefixtures("empty_records")
 
 SCRIPT = """
 local dt = require "darktable"
+dt.control.sleep(1000)  -- until it has started
 local image = dt.database.get_image(1) or dt.database.import(os.getenv("PICTURE"))
 %s
 for _, tag in ipairs(dt.tags.get_tags(image)) do print("found:tag:" .. tag.name) end
 for _, field in ipairs({"rating", "red", "description", "rights"}) do
   print("found:" .. field .. ":" .. tostring(image[field]))
 end
+dt.control.sleep(1000)  -- until it has saved
 os.exit(0)
 """
 
@@ -58,7 +60,7 @@ def darktable(tmp_path, photo):
                 *("--luacmd", f"dofile({json.dumps(str(script))})"),
             ],
             env=os.environ | {"HOME": str(home), "PICTURE": str(photo), "TZ": "America/Denver"},
-            capture_output=True, text=True, timeout=120, check=True,
+            capture_output=True, text=True, timeout=60, check=True,
         ).stdout  # fmt: skip
         found = [line.split(":", 2)[1:] for line in output.splitlines() if line[:6] == "found:"]
         tags = {value for key, value in found if key == "tag" and "darktable|" not in value}
@@ -85,7 +87,7 @@ def detach(tag):
 def test_it_reads_our_tags_and_keeps_the_rating(photo, darktable):
     write(photo, "pet|dog", "AC/DC", "Paris, France")
     assert darktable("image.rating = image.rating") == {
-        "tag": {"Anna", "pet|dog", "AC/DC", "Paris", "France"},
+        "tag": {"Anna", "pet|dog", "AC/DC", "Paris"},
         "rating": "4",
         "red": "true",
         "description": "A dog",

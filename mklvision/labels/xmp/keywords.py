@@ -57,9 +57,13 @@ def spellings(tag: str) -> list[tuple[str, str]]:
 
 
 def rewritings(tag: str) -> list[list[str]]:
-    """Return the tags that programs make of one: darktable splits at commas, digiKam nests at /."""
+    """Return the tags that programs make of one.
+
+    digiKam nests at a slash. darktable splits at commas, and may keep only the first piece.
+    """
     wholes = dict.fromkeys([tag, nested(tag.split("/"))])
     pieces = [list(filter(None, map(tidy, whole.split(",")))) for whole in wholes if "," in whole]
+    pieces += [each[:1] for each in pieces]
     return [[whole] for whole in wholes if whole] + list(filter(None, pieces))
 
 

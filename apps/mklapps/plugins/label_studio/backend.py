@@ -75,7 +75,7 @@ class Training(BaseModel):
 
 class Checked(Training):
     label_studio: str
-    parsed: list[str]
+    findings: list[str]
 
 
 class Backend:
@@ -141,11 +141,11 @@ class Backend:
     def check(self, project: Annotated[int, Path(ge=1)]) -> Checked:
         """Check this server's way to a project and its pictures, and tell whether it trains."""
         try:
-            parsed = list(check_project(self._studio, project))
+            findings = list(check_project(self._studio, project))
         except MklvisionError as error:
             raise Refusal(409, str(error)) from None
         pending = self._trainer.is_pending(project)
-        return Checked(label_studio=self._studio.address, parsed=parsed, training=pending)
+        return Checked(label_studio=self._studio.address, findings=findings, training=pending)
 
     def _model(self, uid: str, form: Form) -> tuple[str, Callable[[], Tagger] | None]:
         """Return the name of a project's model, and what loads it: /setup cannot wait for that."""
