@@ -95,6 +95,28 @@ def tiny_network(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def tiny_image_text(tmp_path_factory):
+    """A small SigLIP 2 with random weights, so its words mean nothing."""
+    from tiny_siglip import write_siglip
+
+    return write_siglip(tmp_path_factory.mktemp("image-text"))
+
+
+@pytest.fixture(scope="session")
+def named_config(tiny_network, tiny_image_text, tmp_path_factory):
+    """The default preset, with tiny networks."""
+    path = tmp_path_factory.mktemp("config") / "named.toml"
+    path.write_text(f"""
+extends = "default"
+network = {{ name = '{tiny_network}', tokens = 36 }}
+image_text.name = '{tiny_image_text}'
+vocabularies.tokens.words = 32
+vocabularies.coarse = {{ words = 8, dimensions = 16 }}
+""")
+    return path
+
+
 @pytest.fixture
 def empty_records(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("MKLVISION_DATA", str(folder := tmp_path_factory.mktemp("records")))
