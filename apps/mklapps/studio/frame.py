@@ -9,6 +9,7 @@ import streamlit as st
 from mklapps.studio.screens import browse, export, review, start, teach, understand
 from mklapps.studio.session import PAGES, act, forget_batches, reported, show_notice
 from mklvision import Workspace
+from mklvision.views import current_download
 
 _SCREENS = {
     "Start": start,
@@ -55,6 +56,8 @@ def _status(workspace: Workspace) -> None:
         st.rerun()
     if catalogue.is_away:
         st.warning("The pictures' folder is not there. Work is paused, and every label is kept.")
+    elif download := current_download():
+        st.progress(min(download.done / download.total, 1.0), f"{download}. This is done once.")
     elif catalogue.failure:
         st.text(f"Indexing stopped: {catalogue.failure}")
         st.button("Try again", on_click=catalogue.refresh)
