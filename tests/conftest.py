@@ -117,6 +117,27 @@ vocabularies.coarse = {{ words = 8, dimensions = 16 }}
     return path
 
 
+@pytest.fixture(scope="session")
+def real_networks(session_cache):
+    """The default preset's settings, with its networks converted into the session's cache."""
+    from mklvision import MklvisionError, load_config
+    from mklvision.views.networks import load_image_tower, load_network, load_text_tower
+    from mklvision.views.networks.hub import folder_of
+
+    config = load_config()
+    try:
+        for network in config.networks.values():
+            folder_of(network)
+    except MklvisionError as error:
+        if os.environ.get("MKLVISION_TEST_REQUIRE_HUB"):
+            raise
+        pytest.skip(f"needs the Hugging Face hub: {str(error).partition('. ')[0]}")
+    load_network(config.network)
+    load_image_tower(config.image_text)
+    load_text_tower(config.image_text)
+    return config
+
+
 @pytest.fixture
 def empty_records(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("MKLVISION_DATA", str(folder := tmp_path_factory.mktemp("records")))

@@ -109,19 +109,3 @@ def test_changed_weights_are_refused(tiny_network, tmp_path):
         load_weights(settings)
     with pytest.raises(MklvisionError, match="cannot be read"):
         load_weights(NetworkSettings(name=str(folder)))
-
-
-def test_dinov2_matches_transformers():
-    reason = "needs torch and transformers, and downloads DINOv2"
-    torch = pytest.importorskip("torch", reason=reason)
-    transformers = pytest.importorskip("transformers", reason=reason)
-    network = load_config().network
-    model = transformers.Dinov2Model.from_pretrained(network.name, revision=network.revision)
-    with torch.inference_mode():
-        inputs = torch.tensor(standardised(square(224))[None], dtype=torch.float32)
-        expected = model(inputs).last_hidden_state[0].numpy()
-    settings = network.model_dump() | {"merge": False}
-    assert (
-        cosines(tokens(square(224), **settings | {"precision": "float32"}), expected).min() > 0.9999
-    )
-    assert cosines(tokens(square(224), **settings), expected).mean() > 0.98
