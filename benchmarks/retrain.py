@@ -8,7 +8,7 @@ given = arguments(
     __doc__, data="labelled pictures", config="a preset", model="where to keep the model"
 )
 with empty_cache():
-    if (config := load_config(given.config)).uses_network:
+    if "network" in (config := load_config(given.config)).networks:
         load_network(config.network)  # converting it is no part of extraction
     first = seconds(lambda: Tagger.train(given.data, config))
     in_library = seconds(lambda: Tagger.train(given.data, config))

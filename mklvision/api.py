@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -20,18 +20,19 @@ from mklvision.cluster import on_ray
 from mklvision.evaluation.comparison import Comparison, compare, earlier_quality, regressions
 from mklvision.evaluation.quality import Evaluation, Trial, measure
 from mklvision.labels.assembling import pick_tags
-from mklvision.labels.hierarchy import match_tags
+from mklvision.labels.hierarchy import match_tags, tidy
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.reading import Data, read_dataset
 from mklvision.learning.collection import Collection, Skipped
 from mklvision.learning.extending import prepare_more, worth_adding
 from mklvision.learning.preparation import collect, prepare
-from mklvision.learning.training import train
+from mklvision.learning.training import check_reads_names, from_names, train
+from mklvision.learning.unlabelled import with_collection, with_named_tags
 from mklvision.model.annotation import Annotation, annotations_of, with_answers
 from mklvision.model.model import Model
 from mklvision.model.scoring import extractor_for, score_pictures
 from mklvision.model.storage import load_model, save_model
-from mklvision.pictures.inputs import PictureInput, expand
+from mklvision.pictures.inputs import PictureInput, count_pictures, expand
 from mklvision.pruning.pipeline import Pruning, prune
 from mklvision.search.index import Hit, Index
 from mklvision.search.stored import IndexStore
@@ -39,9 +40,12 @@ from mklvision.views.presets import load_config
 
 logger = logging.getLogger(__name__)
 
+Places = PathLike | Iterable[PathLike]
+Tags = Sequence[str] | Mapping[str, str]
+
 
 class Tagger:
-    """Tags pictures. Make one with `Tagger.train` or `Tagger.load`.
+    """Tags pictures. Make one with `Tagger.train`, `Tagger.from_names` or `Tagger.load`.
 
     `data` is a folder, a label file or a `Dataset`, or a list of them; `reading` are the options of
     `read_dataset`. `ray` is "local" or a cluster's address. Bad input raises `MklvisionError`.
@@ -57,23 +61,77 @@ class Tagger:
         data: Data,
         config: Config | PathLike = "default",
         *,
+        collection: Places | None = None,
+        names: Tags = (),
         split: str | None = None,
         progress: Progress = silent,
         ray: str | None = None,
         **reading: Unpack[ReadOptions],
     ) -> Self:
-        """Learn tags. `config` is a preset's name or a TOML file."""
-        settings, dataset = load_config(config), read_dataset(data, split, **reading)
-        _check_goals(settings, dataset.tags)
+        """Learn tags from labelled pictures.
+
+        Args:
+            data: The labels.
+            config: A preset's name, a TOML file, or settings.
+            collection: The files or folders that are to be tagged. They show what else there is
+                besides the examples, and bring the answers that people have given on them.
+            names: More tags, which need no example. See `from_names`.
+            split: Which split of `data` to take, if not `train`.
+            progress: Is told of the long steps.
+            ray: "local" or a cluster's address.
+            reading: The options of `read_dataset`.
+        """
+        settings = _describing(load_config(config), names)
+        dataset, pictures = read_dataset(data, split, **reading), _files(collection)
+        _check_goals(settings, [*dataset.tags, *names])
+        check_reads_names(settings, [n for n in names if n not in match_tags(names, dataset.tags)])
         with on_ray(ray), closing(Cache()) as cache:
-            collection = collect(dataset, cache, progress)
-            return cls(train(prepare(collection, settings, cache, progress), progress))
+            examples = collect(dataset, cache, progress)
+            examples = with_named_tags(examples, names) if names else examples
+            examples = (
+                with_collection(examples, pictures, cache, progress) if pictures else examples
+            )
+            return cls(train(prepare(examples, settings, cache, progress), progress))
+
+    @classmethod
+    def from_names(
+        cls,
+        names: Tags,
+        config: Config | PathLike = "default",
+        *,
+        collection: Places | None = None,
+        progress: Progress = silent,
+        ray: str | None = None,
+    ) -> Self:
+        """Return a tagger for tags that have no example.
+
+        Args:
+            names: The tags, in any language that the network knows; or a dict from each to a
+                longer description, which may be empty.
+            config: A preset's name, a TOML file, or settings. They must read names.
+            collection: The files or folders that are to be tagged. If people have answered for
+                some of them, it learns from those answers too.
+            progress: Is told of the long steps.
+            ray: "local" or a cluster's address.
+        """
+        settings, named = _describing(load_config(config), names), with_named_tags(None, names)
+        if not (tags := list(named.dataset.tags)):
+            raise MklvisionError("Name at least one tag, such as --tags dog,beach.")
+        _check_goals(settings, tags)
+        check_reads_names(settings, tags)
+        with on_ray(ray), closing(Cache()) as cache:
+            if pictures := _files(collection):
+                named = with_collection(named, pictures, cache, progress)
+            if named.dataset.human_labels.any():
+                return cls(train(prepare(named, settings, cache, progress), progress))
+            return cls(from_names(tags, settings, cache))
 
     def retrain(
         self,
         data: Data,
         config: Config | PathLike | None = None,
         *,
+        collection: Places | None = None,
         split: str | None = None,
         progress: Progress = silent,
         ray: str | None = None,
@@ -82,7 +140,7 @@ class Tagger:
         """Learn from this model's examples and more.
 
         Returns the new tagger, and this one's quality on the same pictures and labels as the new
-        one's `expected_quality`.
+        one's `expected_quality`. Without a `collection`, it keeps any that this model learned from.
         """
         settings = self.model.config if config is None else load_config(config)
         dataset = read_dataset(data, split, **reading)
@@ -91,7 +149,10 @@ class Tagger:
             added = collect(
                 worth_adding(self.model, dataset, bool(reading.get("tags"))), cache, progress
             )
-            model = train(prepare_more(self.model, added, settings, cache, progress), progress)
+            model = train(
+                prepare_more(self.model, added, settings, cache, progress, _files(collection)),
+                progress,
+            )
             before = earlier_quality(self.model, model, added, cache, progress)
         new = type(self)(model)
         for phrase in self.regressions(new):
@@ -136,6 +197,11 @@ class Tagger:
         """For each tag, each view's share of the kernel, largest first."""
         return self.model.view_weights
 
+    @property
+    def name_weights(self) -> dict[str, float]:
+        """For each tag, its name's share in the score: 1 with no example, 0 if it misleads."""
+        return self.model.name_weights
+
     def aiming_at(self, precision: Wanted = None, recall: Wanted = None) -> Self:
         """Return a tagger that has other goals: a share for all tags, or a dict by tag."""
         config = with_goals(self.model.config, precision, recall)
@@ -145,7 +211,10 @@ class Tagger:
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         """Return a tagger that has other names for some tags."""
-        return type(self)(replace(self.model, tags=[names.get(tag, tag) for tag in self.tags]))
+        checks = {names.get(tag, tag): check for tag, check in self.model.checks.items()}
+        return type(self)(
+            replace(self.model, tags=[names.get(t, t) for t in self.tags], checks=checks)
+        )
 
     def annotate(
         self, pictures: PictureInput | Iterable[PictureInput], ray: str | None = None
@@ -235,7 +304,10 @@ class Tagger:
             return compare(self.model, new.model, pictures, cache, silent, list(needed))
 
     def expected_quality(self) -> Evaluation:
-        """Estimate the same figures by cross-validation on the training pictures."""
+        """Estimate the same figures by cross-validation on the training pictures.
+
+        Picked examples cannot show a precision on other pictures, so with those it is None.
+        """
         return measure(self.model, Trial.held_out(self.model))
 
 
@@ -243,3 +315,20 @@ def _check_goals(config: Config, tags: Iterable[str]) -> None:
     known = match_tags(config.decisions.tags, tags)
     if unknown := [tag for tag in config.decisions.tags if tag not in known]:
         raise MklvisionError(f"A goal is set for {unknown[0]!r}, which is no tag. Check its name.")
+
+
+def _describing(config: Config, names: Tags) -> Config:
+    if isinstance(names, str):
+        raise TypeError("names takes a list of tags, or a dict from tags to descriptions.")
+    given = (
+        {tidy(n): text for n, text in names.items() if text} if isinstance(names, Mapping) else {}
+    )
+    return config.model_copy(update={"descriptions": config.descriptions | given})
+
+
+def _files(places: Places | None) -> list[Path]:
+    if places is None:
+        return []
+    paths = [Path(p) for p in ([places] if isinstance(places, str | os.PathLike) else places)]
+    count_pictures(paths)  # refuses a mistyped path
+    return [picture for picture in expand(paths) if isinstance(picture, Path)]

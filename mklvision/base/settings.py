@@ -29,6 +29,20 @@ class NetworkSettings(_Section):
     precision: Literal["int8", "float32"] = "int8"
 
 
+class ImageTextSettings(_Section):
+    name: str = "google/siglip2-base-patch16-224"
+    revision: str | None = None
+    merge: bool = False
+    precision: Literal["int8", "float32"] = "int8"
+
+
+AnyNetwork = NetworkSettings | ImageTextSettings
+NETWORK_SOURCES = {"network": "network", "image-text": "image_text"}
+"""Each source that runs a network, and its section of the settings."""
+REGIONS = "image-text regions"
+"""The view that names are scored on: each region's embedding. It has no kernel."""
+
+
 class DenseSettings(_Section):
     bin_widths: Annotated[tuple[Annotated[int, Field(ge=2, le=64)], ...], _listed] = Field(
         default=(6, 8, 12, 16), min_length=1
@@ -91,6 +105,9 @@ class Config(_Section):
     pixels: int = Field(default=187_500, ge=1024, le=25_000_000)
     tile: int | None = Field(default=None, ge=56, le=2048)
     network: NetworkSettings = NetworkSettings()
+    image_text: ImageTextSettings = ImageTextSettings()
+    names: bool = False
+    descriptions: dict[str, str] = {}
     dense: DenseSettings = DenseSettings()
     vocabularies: dict[str, VocabularySettings] = {}
     views: dict[str, ViewSettings] = Field(min_length=1)
@@ -108,8 +125,16 @@ class Config(_Section):
         )
 
     @property
-    def uses_network(self) -> bool:
-        return any(view.source == "network" for view in self.views.values())
+    def all_views(self) -> dict[str, ViewSettings]:
+        """`views`, and with `names` the one that they are scored on."""
+        regions = {REGIONS: ViewSettings(source="image-text", pooling="all")}
+        return self.views | regions if self.names else self.views
+
+    @property
+    def networks(self) -> dict[str, AnyNetwork]:
+        """The networks that are used, by their sections."""
+        used = {view.source for view in self.all_views.values()}
+        return {s: getattr(self, s) for source, s in NETWORK_SOURCES.items() if source in used}
 
 
 Wanted = float | Mapping[str | None, float] | None

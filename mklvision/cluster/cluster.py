@@ -35,7 +35,7 @@ _task = ray.remote(num_cpus=1, max_retries=5)(attempt)
 class Cluster:
     def __init__(self) -> None:
         check_nodes()
-        self.build, self._sender, self._network = own_build(), Sender(), lru_cache(1)(converted)
+        self.build, self._sender, self._network = own_build(), Sender(), lru_cache(2)(converted)
         if not ray.cluster_resources().get("CPU"):
             logger.warning("The cluster has no CPUs yet. Waiting for its workers.")
 

@@ -17,7 +17,7 @@ from mklkernels.parallel import thread_map
 from mklvision.base.cache import Cache
 from mklvision.base.errors import UnreadablePicture
 from mklvision.base.remote import absolute, is_remote
-from mklvision.base.settings import NetworkSettings
+from mklvision.base.settings import AnyNetwork
 from mklvision.cluster.sending import Parcel, Sender
 from mklvision.cluster.streaming import stream
 from mklvision.pictures.decoding import Picture, Upload, open_file
@@ -46,7 +46,7 @@ class _Slot:
 class Pipeline:
     def __init__(
         self, job: Job, cache: Cache, sender: Sender,
-        network: Callable[[NetworkSettings], Converted], cpus: Callable[[], int],
+        network: Callable[[AnyNetwork], Converted], cpus: Callable[[], int],
     ) -> None:  # fmt: skip
         self._job, self._cache, self._cpus = job, cache, cpus
         self._sender, self._network = sender, network
@@ -157,9 +157,9 @@ class Pipeline:
         """Workers get the driver's network, so they need no hub and give the same numbers."""
         if not self._parcel:
             config = self._job.config
-            settings = config.network if config and config.uses_network else None
-            network = (settings, self._network(settings)) if settings else None
-            self._parcel = self._sender.pack(partial(_run_job, self._job.run, network))
+            used = config.networks.values() if config else ()
+            networks = [(settings, self._network(settings)) for settings in used]
+            self._parcel = self._sender.pack(partial(_run_job, self._job.run, networks))
         return self._parcel
 
 
@@ -187,10 +187,10 @@ def _handed_over(chunk: list[_Slot]) -> list[Picture | None]:
 
 def _run_job(
     run: Callable[[Iterable[Picture], Cache], Iterator[Described]],
-    network: tuple[NetworkSettings, Converted] | None,
+    networks: list[tuple[AnyNetwork, Converted]],
     pictures: list[Picture],
 ) -> list[Described]:
-    if network:
+    for network in networks:
         provide(*network)
     return [replace(result, picture=Path()) for result in run(pictures, _own_cache())]
 

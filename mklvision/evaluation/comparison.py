@@ -43,11 +43,22 @@ def earlier_quality(
         scored, outputs = score_collection(old, pictures.take(fresh), cache, progress)
         rows |= {digest: len(scores) + i for i, digest in enumerate(scored.digests)}
         scores, too_far = np.vstack([scores, outputs.scores]), np.vstack([too_far, outputs.too_far])
-    order, trial = [rows[digest] for digest in new.digests], Trial.held_out(new)
+    trial, taught = Trial.held_out(new), [r for r, d in enumerate(new.digests) if d in rows]
+    order = [rows[new.digests[row]] for row in taught]
     known = np.array([tag in own for tag in old.tags])
     columns = [new.tags.index(own[tag]) if tag in own else 0 for tag in old.tags]
-    labels, truth = trial.labels[:, columns] * known, trial.truth[:, columns]
-    return measure(old, Trial(scores[order], too_far[order], labels, truth, trial.groups))
+    labels, truth = trial.labels[taught][:, columns] * known, trial.truth[taught][:, columns]
+    return measure(
+        old,
+        Trial(
+            scores[order],
+            too_far[order],
+            labels,
+            truth,
+            trial.groups[taught],
+            is_sample=new.is_sample,
+        ),
+    )
 
 
 def compare(

@@ -1,8 +1,9 @@
 """A model's quality: expected from its held-out scores, or measured on labelled pictures."""
 
 import logging
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -36,7 +37,7 @@ logger = logging.getLogger(__name__)
 class Evaluation:
     pictures: int
     map: float
-    """The mean of `ap` over the tags that have examples."""
+    """The mean of `ap` over the tags that have examples; NaN if none has."""
     ap_method: str
     accuracy: float | None
     """Where every picture has exactly one tag: how often the likeliest tag is that one."""
@@ -72,12 +73,15 @@ class Trial:
     skipped: tuple[Skipped, ...] = ()
     unfamiliar: int = 0
     trained_on: int = 0
+    is_sample: bool = True
+    """Whether the pictures stand for those to be tagged. Only then do they show a precision."""
 
     @classmethod
     def held_out(cls, model: Model) -> Self:
         """Return the training pictures, each scored by a classifier that did not see it."""
         scores = model.learned.held_out.astype(np.float64)
-        return cls(scores, model.too_far, model.calibration_labels, model.truth, model.groups)
+        arrays = scores, model.too_far, model.calibration_labels, model.truth, model.groups
+        return cls(*arrays, is_sample=model.is_sample)
 
     @classmethod
     def run(cls, model: Model, dataset: Dataset, cache: Cache, progress: Progress) -> Self:
@@ -92,7 +96,7 @@ class Trial:
         collection, outputs = score_collection(
             model, Collection.of(dataset, cache, progress), cache, progress
         )
-        if seen := len(set(collection.digests) & set(model.digests)):
+        if seen := len(set(collection.digests) & model.labelled):
             logger.warning(
                 f"The model was trained on {seen} of these {len(collection.digests)} pictures, so "
                 "the figures are too good. Evaluate on other pictures."
@@ -141,17 +145,23 @@ def measure(model: Model, trial: Trial) -> Evaluation:
         )
         for t, tag in enumerate(model.tags)
     }
+    if not trial.is_sample:
+        tags = {tag: replace(q, precision=None, precision_interval=None) for tag, q in tags.items()}
     aps = [q.ap for q in tags.values() if q.ap is not None]
     intervals = [q.ap_interval for q in tags.values() if q.ap_interval is not None]
     positive, said_yes = labels == YES, (decisions == YES) & (labels != UNKNOWN)
     pairs = groups[:, None] * len(tags) + np.arange(len(tags))
-    right = likeliest_is_right(model.tags, probabilities, labels)
-    accuracy = (None, None) if right is None else share(right, groups)
+    taught = labels.any(axis=1)  # the others only stand for the collection
+    right = likeliest_is_right(model.tags, probabilities[taught], labels[taught]) if aps else None
+    accuracy = (None, None) if right is None else share(right, groups[taught])
+    claimed = said_yes & trial.is_sample
     return Evaluation(
-        len(labels), float(np.mean(aps)), trial.ap_method, accuracy[0], tags, list(trial.skipped),
-        mean_interval(aps, intervals), accuracy[1],
-        *share(trial.truth[said_yes], pairs[said_yes]),
+        int(taught.sum()) if not trial.paths else len(labels),
+        float(np.mean(aps)) if aps else math.nan, trial.ap_method, accuracy[0], tags,
+        list(trial.skipped), mean_interval(aps, intervals) if aps else (0.0, 1.0), accuracy[1],
+        *share(trial.truth[claimed], pairs[claimed]),
         *share(said_yes[positive], pairs[positive]),
-        float((decisions != NO)[positive].mean()), float((decisions == REVIEW).any(axis=1).mean()),
+        share((decisions != NO)[positive], pairs[positive])[0],
+        share((decisions == REVIEW).any(axis=1), groups)[0] or 0.0,
         trial.unfamiliar, trial.trained_on,
     )  # fmt: skip

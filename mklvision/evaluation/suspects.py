@@ -6,6 +6,7 @@ import numpy as np
 
 from mklvision.labels.answers import NO, UNKNOWN, YES
 from mklvision.model.model import Model
+from mklvision.model.parameters import Basis
 
 _LEAST_DOUBT = 0.8
 
@@ -23,7 +24,7 @@ def suspect_labels(model: Model, count: int) -> list[Suspect]:
     """Return the labels that the held-out scores contradict most, worst first."""
     probabilities, labels = model.probabilities(model.learned.held_out), model.training_labels
     doubts = np.where(labels == YES, 1 - probabilities, probabilities) * (labels != UNKNOWN)
-    doubts *= (labels == NO).any(axis=0)
+    doubts *= (labels == NO).any(axis=0) & (model.learned.basis != Basis.NOTHING)
     # Where most tags were never written down, a missing one is no mistake.
     doubts *= np.where(labels != model.labels, model.learned.coverage, 1)
     worst = np.unravel_index(np.argsort(-doubts, axis=None, kind="stable")[:count], doubts.shape)

@@ -162,4 +162,5 @@ def combine(datasets: Sequence[Dataset], keys: Sequence[Sequence[object]] | None
         selective,
         [source for dataset in datasets for source in dataset.sources],
         sorted(ignored - set(match_tags(ignored, tags))),
+        list(match_tags([t for dataset in datasets for t in dataset.named_tags], tags).values()),
     )

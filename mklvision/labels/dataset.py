@@ -51,6 +51,8 @@ class Dataset:
     sources: Sequence[LabelSource] = ()
     ignored_tags: Sequence[str] = ()
     """The sources' other tags, where only some were picked."""
+    named_tags: Sequence[str] = ()
+    """The tags that are wanted even with no example, and are then known by their names."""
 
     def __post_init__(self) -> None:
         shape = (len(self.pictures), len(self.tags))

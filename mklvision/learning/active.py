@@ -9,28 +9,28 @@ from collections.abc import Callable
 import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints, unit_rows
-from mklvision.model.calibration import sigmoid
 
-# A fixed sigmoid, as none can be fitted to a few examples. A tag that is taught alone meets few
-# easy noes, which lifts its scores.
-_SLOPE, _MIDDLE, _MIDDLE_ALONE = 7.0, -0.3, -0.05
 _LEANING = 0.6  # 1 would be plain uncertainty
 _REPULSION = 1.5
 _CANDIDATES = 15  # for each picture of a batch
 
 
 def select_batch(
-    directions_of: Callable[[Ints], Floats], scores: Floats, examples: Ints, free: Bools, count: int
+    directions_of: Callable[[Ints], Floats],
+    probabilities: Floats,
+    examples: Ints,
+    free: Bools,
+    count: int,
 ) -> Ints:
     """Return up to `count` of the `free` pictures, the most useful first.
 
-    `scores` have shape (n_pictures, n_tags), and `examples` counts each tag's. `directions_of`
-    gives rows for some pictures, whose dot products say how alike those are.
+    `probabilities` have shape (n_pictures, n_tags), and `examples` counts each tag's.
+    `directions_of` gives rows for some pictures, whose dot products say how alike those are.
     """
     rows, examples = np.flatnonzero(free), np.maximum(examples, 1).astype(np.float64)
-    p = sigmoid(_SLOPE * (scores[rows] - (_MIDDLE if len(examples) > 1 else _MIDDLE_ALONE)))
+    p = probabilities[rows]
     gains = p * (1 - p) ** _LEANING
-    if len(rows) > (most := _CANDIDATES * count * min(scores.shape[1], 3)):
+    if len(rows) > (most := _CANDIDATES * count * min(p.shape[1], 3)):
         best = np.argpartition(-(gains @ (1 / examples)), most)[:most]
         rows, p, gains = rows[best], p[best], gains[best]
     directions, left = directions_of(rows), np.ones(len(rows))

@@ -1,7 +1,7 @@
 """A labelled collection made ready for learning: readable, free of copies, and described."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -53,7 +53,7 @@ class Collection:
             raise MklvisionError(
                 "The data holds no label by a person. A model's tags count once they are confirmed."
             )
-        seen = list(progress(Job(_identify_all).over(paths, cache), "Reading pictures", len(paths)))
+        seen = list(progress(Job(identify_all).over(paths, cache), "Reading pictures", len(paths)))
         readable = cls(dataset, [], []).without_unreadable(seen)
         copies: dict[str, list[int]] = {}
         for row, digest in enumerate(readable.digests):
@@ -76,12 +76,16 @@ class Collection:
                 return self
         return self.answered()
 
-    def answered(self) -> "Collection":
-        """Return it with the labels that hold now, without pictures that have lost all answers."""
+    def answered(self, keeping: Container[str] = ()) -> "Collection":
+        """Return it with the labels that hold now.
+
+        A picture that is no example and has no answer goes, unless its hash is in `keeping`.
+        """
         with History() as history:
             dataset = apply_answers(history, self.dataset, self.digests)
-        kept = np.flatnonzero(dataset.is_example | dataset.human_labels.any(axis=1)).tolist()
-        return replace(self, dataset=dataset).take(kept)
+        kept = dataset.is_example | dataset.human_labels.any(axis=1)
+        rows = [row for row, digest in enumerate(self.digests) if kept[row] or digest in keeping]
+        return replace(self, dataset=dataset).take(rows)
 
     @property
     def paths(self) -> list[Path]:
@@ -115,7 +119,7 @@ class Collection:
         return Collection(self.dataset.take(rows), digests, self.skipped + failed)
 
 
-def _identify_all(pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
+def identify_all(pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
     def look(picture: Picture) -> Described:
         try:
             digest, _, signature = look_up(picture, cache)

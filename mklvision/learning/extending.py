@@ -1,7 +1,7 @@
 """Adding examples to those that a model learned from."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,14 +11,16 @@ from mklkernels.arrays import Floats
 from mklvision.base.cache import Cache
 from mklvision.base.errors import MklvisionError
 from mklvision.base.progress import Progress
-from mklvision.base.settings import Config
+from mklvision.base.settings import REGIONS, Config
 from mklvision.labels.assembling import combine, rows_to_join
 from mklvision.labels.dataset import Dataset
 from mklvision.labels.hierarchy import match_tags
 from mklvision.labels.history import History
 from mklvision.learning.collection import Collection, find_examples
 from mklvision.learning.preparation import Prepared, prepare
+from mklvision.learning.unlabelled import with_collection
 from mklvision.model.model import Model
+from mklvision.model.names import N_REGIONS
 from mklvision.pictures.identity import identify
 from mklvision.views.described import Described
 from mklvision.views.extraction import Extractor, Sources
@@ -40,14 +42,21 @@ def worth_adding(model: Model, dataset: Dataset, tags_named: bool) -> Dataset:
 
 
 def prepare_more(
-    model: Model, added: Collection, config: Config, cache: Cache, progress: Progress
+    model: Model,
+    added: Collection,
+    config: Config,
+    cache: Cache,
+    progress: Progress,
+    pictures: Sequence[Path] = (),
 ) -> Prepared:
     """Prepare the model's examples with the added ones, whose labels win.
 
+    `pictures` are a collection to learn from, in the place of any that the model had.
     An old picture that is gone takes part through its views, in the model or in the cache.
     """
     places = find_examples(model.digests) | dict(zip(added.digests, added.paths, strict=True))
-    gone = [digest for digest in model.digests if digest not in places]
+    spare = set() if pictures else places.keys() - model.labelled - set(added.digests)
+    gone = [d for d in model.digests if d not in places and d in model.labelled]
     known = _stored_views(model, gone, cache) if gone and _same_views(config, model.config) else {}
     if lost := set(gone) - set(known):
         needed = lost & {model.digests[row] for row in model.support}
@@ -58,14 +67,17 @@ def prepare_more(
             )
         logger.warning(f"Left out {len(lost)} old examples that are gone. They had no weight.")
 
-    rows = [row for row, digest in enumerate(model.digests) if digest not in lost]
+    wanted = (model.labelled - lost) | spare
+    rows = [row for row, digest in enumerate(model.digests) if digest in wanted]
     old = _training_data(model, places).take(rows)
     # A picture that was rotated or saved again has a new hash, and stays one picture.
     now = {d: identify(p, cache) for d, p in places.items() if added.files.get(p) != d}
     digests = [now.get(model.digests[row], model.digests[row]) for row in rows]
     both = combine([old, added.dataset], [digests, added.digests])
     joined = list(dict.fromkeys(digests + added.digests))
-    collection = replace(added, dataset=both, digests=joined).answered()
+    collection = replace(added, dataset=both, digests=joined).answered(spare)
+    if pictures:
+        collection = with_collection(collection, pictures, cache, progress)
     if not known:
         return prepare(collection, config, cache, progress)
     stand_ins = {Path(d): Described(Path(d), d, views) for d, views in known.items()}
@@ -96,22 +108,26 @@ def _training_data(model: Model, places: Mapping[str, Path]) -> Dataset:
         answers_only=answers_only,
         selective=model.selective,
         ignored_tags=model.ignored_tags,
+        named_tags=model.tags,
     )
 
 
 def _same_views(one: Config, other: Config) -> bool:
-    free = {"training", "decisions"}
+    free = {"training", "decisions", "descriptions"}
     return one.model_dump(exclude=free) == other.model_dump(exclude=free)
 
 
 def _stored_views(model: Model, digests: list[str], cache: Cache) -> dict[str, dict[str, Floats]]:
-    extractor = Extractor(Sources(model.config, cache), model.vocabularies, model.kernels)
+    extractor = Extractor(Sources(model.config, cache), model.vocabularies, model.config.all_views)
+    kinds = {(view.source, view.pooling): name for name, view in model.config.views.items()}
     positions = {model.digests[row]: i for i, row in enumerate(model.support)}
     found = {}
     for digest in digests:
         views = extractor.cached(digest)
         if digest in positions:
             views |= {name: rows[positions[digest]] for name, rows in model.support_rows.items()}
-        if len(views) == len(model.kernels):
+        if model.config.names and (whole := kinds.get(("image-text", "summary"))) in views:
+            views.setdefault(REGIONS, np.tile(views[whole], N_REGIONS))  # a model holds no regions
+        if len(views) == len(model.config.all_views):
             found[digest] = views
     return found

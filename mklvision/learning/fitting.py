@@ -15,8 +15,10 @@ from mklvision.base.progress import Progress, silent
 from mklvision.base.settings import TrainingSettings
 from mklvision.labels.answers import NO, UNKNOWN, YES
 from mklvision.labels.dataset import Labels
+from mklvision.learning.naming import MIDDLE, Names
 from mklvision.learning.problem import Problem
 from mklvision.model.calibration import calibrate, sigmoid
+from mklvision.model.cues import CONSTANT, NAME
 from mklvision.model.exclusion import doubtful, find_exclusive
 from mklvision.model.parameters import Learned, Setting
 
@@ -34,11 +36,14 @@ def learn(
     groups: Ints | None = None,
     tags: Sequence[str] | None = None,
     selective: Bools | None = None,
+    names: Names | None = None,
+    is_narrow: bool = False,
 ) -> tuple[Learned, Floats]:
     """Learn from `labels` of shape (n, n_tags), of which those marked `presumed` may be wrong.
 
     Each tag needs at least two of yes and two of no. Probabilities are fitted without the
-    `selective` labels. Also returns β, shape (n_tags, n).
+    `selective` labels. `names` are weighed against MKL's score by `Names.weights`.
+    Also returns β, shape (n_tags, n).
     """
     problem = sample = Problem.of(placed(Ks), labels, settings, presumed, groups)
     if isinstance(Ks, Features) and len(labels) > _CHOOSING_SAMPLE:
@@ -54,22 +59,29 @@ def learn(
         held_out = problem.hold_out([setting], progress, "Cross-validating")[setting]
 
     fair = labels if selective is None else np.where(selective, np.int8(UNKNOWN), labels)
+    learned = Learned.plain(setting, problem.Ks.shape[0], *labels.shape)
+    by_name: Floats | float = 0.0
+    if names is not None:
+        learned.name_fit[:], learned.mix[NAME] = names.fit, names.weights(held_out, fair, is_narrow)
+        learned.mix[CONSTANT] = -MIDDLE * learned.mix[NAME]
+        by_name = learned.mix[NAME] * (names.scores - MIDDLE)
+    held_out = held_out + by_name
     calibration = calibrate(held_out, fair)
     chances = sigmoid(calibration.logits(held_out))
-    names = tags or [str(t) for t in range(labels.shape[1])]
-    exclusive = find_exclusive(np.where(problem.presumed, UNKNOWN, labels), names, chances)
+    tags = tags or [str(t) for t in range(labels.shape[1])]
+    exclusive = find_exclusive(np.where(problem.presumed, UNKNOWN, labels), tags, chances)
     if (open_cases := doubtful(labels, problem.presumed, exclusive)).any():
         calibration = calibrate(held_out, fair, open_cases)
     if (calibration.coverage < _WELL_COVERED).any():
         hidden = np.where(calibration.coverage < _WELL_COVERED, 1 / calibration.coverage - 1, 0)
         searching = replace(problem, hidden=hidden, doubtful=open_cases)
-        scores = searching.hold_out([setting], progress, "Finding missing tags")[setting]
+        scores = searching.hold_out([setting], progress, "Finding missing tags")[setting] + by_name
         if (better := calibrate(scores, fair, open_cases)).loss < calibration.loss:
             problem, held_out, calibration = searching, scores, better
 
     weights, bias, coef = problem.fit(setting, progress)
-    learned = Learned(
-        setting,
+    learned = replace(
+        learned,
         cross_validated=chosen,
         weights=weights.T,
         bias=bias,

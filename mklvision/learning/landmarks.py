@@ -6,7 +6,7 @@ are then dropped, so memory grows only with the features.
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -23,12 +23,15 @@ from mklvision.base.cache import Cache, cache_folder, key_of
 from mklvision.base.progress import Progress
 from mklvision.learning.collection import column
 from mklvision.learning.duplicates import Fingerprints
+from mklvision.model.cues import Cues
 from mklvision.model.kernels import ViewKernel
 from mklvision.pictures.decoding import Picture
 from mklvision.views.described import Described
 from mklvision.views.jobs import Job, checksum
 
 _TILE = 256
+
+CuesOf = Callable[[Sequence[Mapping[str, Floats]]], Cues]
 
 
 class LandmarkMap:
@@ -54,33 +57,40 @@ class LandmarkMap:
         )
 
     def features(
-        self, describing: Job, paths: list[Path], fingerprints: Fingerprints, cache: Cache,
-        progress: Progress,
-    ) -> tuple[Features, Floats, list[Described]]:  # fmt: skip
-        """Return the readable pictures' features and fingerprints, and each bare result."""
+        self, describing: Job, paths: list[Path], fingerprints: Fingerprints, cues_of: CuesOf,
+        cache: Cache, progress: Progress,
+    ) -> tuple[Features, Floats, Cues, list[Described]]:  # fmt: skip
+        """Return the readable pictures' features, fingerprints and cues, and each bare result."""
         key = key_of(describing.key, [checksum(P) for P in self._maps.values()])
-        job = Job(partial(self._run, describing.run, fingerprints), key, describing.config)
+        job = Job(partial(self._run, describing.run, fingerprints, cues_of), key, describing.config)
         X = _matrix(len(paths), sum(self.widths))
-        prints, results = list[Floats](), list[Described]()
+        prints, cues, results = list[Floats](), list[Cues](), list[Described]()
         for result in progress(job.over(paths, cache), "Mapping pictures", len(paths)):
             if result.error is None:
                 X[len(prints)] = result.views["features"]
                 prints.append(result.views["fingerprint"])
+                cues.append(Cues(result.views["names"], result.views["summaries"]))
             results.append(replace(result, views={}))
-        return Features.from_matrix(X[: len(prints)], self.widths), np.array(prints), results
+        features = Features.from_matrix(X[: len(prints)], self.widths)
+        return (
+            features,
+            np.array(prints),
+            Cues._make(map(np.array, zip(*cues, strict=True))),
+            results,
+        )
 
     def _run(
         self, describe: Callable[[Iterable[Picture], Cache], Iterator[Described]],
-        fingerprints: Fingerprints, pictures: Iterable[Picture], cache: Cache,
+        fingerprints: Fingerprints, cues_of: CuesOf, pictures: Iterable[Picture], cache: Cache,
     ) -> Iterator[Described]:  # fmt: skip
         def tile(some: list[Picture]) -> list[Described]:
             batch = list(describe(some, cache))
             if readable := [i for i, result in enumerate(batch) if result.error is None]:
                 views = {name: column(batch, name) for name in self._kernels}
-                for i, x, mark in zip(
-                    readable, self.map(views), fingerprints.of(views), strict=True
-                ):
-                    batch[i] = replace(batch[i], views={"features": x, "fingerprint": mark})
+                arrays = {"features": self.map(views), "fingerprint": fingerprints.of(views)}
+                arrays |= cues_of([batch[i].views for i in readable])._asdict()
+                for row, i in enumerate(readable):
+                    batch[i] = replace(batch[i], views={k: a[row] for k, a in arrays.items()})
             return batch
 
         pictures = iter(pictures)

@@ -4,6 +4,8 @@ No picture shows what the tag is not, so the "probability" only places a picture
 examples: a typical one has 0.5, and the least typical about 0.1.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from mklkernels.arrays import Floats, Ints
@@ -24,14 +26,9 @@ def learn_similarity(Ks: Floats, groups: Ints, n_tags: int) -> tuple[Learned, Fl
     held_out = (Ks.mean(axis=0) * others).sum(axis=1) / others.sum(axis=1)
     low, middle = np.quantile(held_out, [0.05, 0.5])
     slope = np.log(9) / max(middle - low, 0.05 * abs(middle), 1e-9)
-    learned = Learned(
-        Setting(np.inf, 1.0),
-        cross_validated=False,
-        weights=np.full((n_views, n_tags), 1 / n_views),
-        bias=np.zeros(n_tags),
+    learned = replace(
+        Learned.plain(Setting(np.inf, 1.0), n_views, n, n_tags),
         sigmoids=np.tile([[slope], [-slope * middle]], n_tags),
         held_out=np.tile(held_out[:, None], n_tags).astype(np.float32),
-        coverage=np.ones(n_tags),
-        exclusive=np.zeros((n_tags, n_tags), bool),
     )
     return learned, np.full((n_tags, n), 1 / n)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,21 +11,25 @@ import numpy as np
 from mklkernels import Features
 from mklkernels.arrays import Floats, Ints
 from mklkernels.workers import spread
-from mklvision.base.cache import Cache
+from mklvision.base.cache import Cache, key_of
 from mklvision.base.errors import MklvisionError
 from mklvision.base.progress import Progress
 from mklvision.base.settings import Config
-from mklvision.labels.answers import NO, YES
+from mklvision.labels.answers import YES
 from mklvision.labels.dataset import Dataset
 from mklvision.learning.collection import Collection, column
 from mklvision.learning.duplicates import Fingerprints, find_groups
 from mklvision.learning.fitting import balanced_sample
 from mklvision.learning.landmarks import LandmarkMap
+from mklvision.learning.lesson import Lesson
 from mklvision.learning.one_tag import for_one_tag
+from mklvision.model.cues import Cues, summary_view
 from mklvision.model.kernels import ViewKernel
+from mklvision.model.names import NameScorer
 from mklvision.views.described import Described
 from mklvision.views.extraction import Describing, Sources
-from mklvision.views.networks.hub import pinned
+from mklvision.views.jobs import checksum
+from mklvision.views.networks.hub import with_pinned_networks
 from mklvision.views.sampling import find_vocabularies
 from mklvision.views.vocabulary import Vocabulary
 
@@ -36,7 +41,7 @@ Describe = Callable[[list[Path]], list[Described]]
 
 
 @dataclass(frozen=True)
-class Basis:
+class KernelBasis:
     """The pictures that whole kernels are computed among: all of them, or the landmarks."""
 
     digests: list[str]
@@ -47,7 +52,7 @@ class Basis:
     @classmethod
     def of(
         cls, described: list[Described], config: Config, centred: bool, progress: Progress
-    ) -> "Basis":
+    ) -> "KernelBasis":
         digests = [result.digest for result in described if result.error is None]
         views = {name: column(described, name) for name in config.views}
         described.clear()  # the kernels need the memory
@@ -67,10 +72,12 @@ class Prepared:
     config: Config
     collection: Collection
     vocabularies: dict[str, Vocabulary]
-    basis: Basis
+    basis: KernelBasis
     groups: Ints
     Ks: Floats | Features
     landmark_map: LandmarkMap | None
+    names: NameScorer | None
+    cues: Cues
 
 
 def collect(dataset: Dataset, cache: Cache, progress: Progress) -> Collection:
@@ -104,8 +111,7 @@ def prepare(
     if examples_only := has_examples_only(collection.dataset):
         config = for_one_tag(config)
         collection = collection.sample(config.training.landmarks)
-    if config.uses_network:
-        config = config.model_copy(update={"network": pinned(config.network)})
+    config = with_pinned_networks(config)
     sources = Sources(config, cache)
     if vocabularies is None:
         pictures = dict(zip(collection.digests, collection.paths, strict=True))
@@ -116,18 +122,23 @@ def prepare(
     def describe(paths: list[Path]) -> list[Described]:
         return list(progress(job.over(paths, cache), "Describing pictures", len(paths)))
 
+    tags, summary = collection.dataset.tags, summary_view(config)
+    names = NameScorer.for_tags(tags, config, cache) if config.names else None
+    cues_of = partial(Cues.of, names=names, summary=summary)
     Ks: Floats | Features
     if exact or examples_only or len(collection.digests) <= most_for_exact_kernels(config):
         described = describe(collection.paths)
         collection = collection.without_unreadable(described)
-        basis = Basis.of(described, config, not examples_only, progress)
+        cues = cues_of([result.views for result in described if result.error is None])
+        basis = KernelBasis.of(described, config, not examples_only, progress)
         Ks, landmark_map = basis.Ks, None
         fingerprints = Fingerprints(config, basis.views).of(basis.views)
     else:
         basis = _landmarks(collection, describe, config, progress)
         landmark_map = LandmarkMap(basis.kernels, basis.views, basis.Ks, config.training.rank)
-        Ks, fingerprints, results = landmark_map.features(
-            job, collection.paths, Fingerprints(config, basis.views), cache, progress
+        job = replace(job, key=key_of(job.key, names and checksum(names.directions)))
+        Ks, fingerprints, cues, results = landmark_map.features(
+            job, collection.paths, Fingerprints(config, basis.views), cues_of, cache, progress
         )
         collection = collection.without_unreadable(results)
 
@@ -139,7 +150,10 @@ def prepare(
     dataset = collection.dataset.with_tags(kept)
     groups = find_groups(fingerprints, dataset.human_labels, dataset.groups)
     collection = replace(collection, dataset=dataset)
-    return Prepared(config, collection, vocabularies, basis, groups, Ks, landmark_map)
+    if names is not None:
+        names = replace(names, directions=names.directions[kept])
+        cues = cues._replace(names=cues.names[:, kept])
+    return Prepared(config, collection, vocabularies, basis, groups, Ks, landmark_map, names, cues)
 
 
 def most_for_exact_kernels(config: Config) -> int:
@@ -148,12 +162,13 @@ def most_for_exact_kernels(config: Config) -> int:
 
 def has_examples_only(dataset: Dataset) -> bool:
     """Tell whether every picture has every tag, so that nothing shows what a tag is not."""
-    return bool(dataset.tags) and bool((dataset.human_labels == YES).all())
+    yes = dataset.human_labels == YES
+    return bool(yes.any()) and bool(yes[:, yes.any(axis=0)].all())
 
 
 def _landmarks(
     collection: Collection, describe: Describe, config: Config, progress: Progress
-) -> Basis:
+) -> KernelBasis:
     settings, paths = config.training, collection.paths
     rows = balanced_sample(collection.dataset.human_labels, settings.landmarks, settings.seed)
     logger.info(
@@ -163,16 +178,16 @@ def _landmarks(
     described = describe([paths[i] for i in rows])
     if all(result.error for result in described):
         collection.without_unreadable(described)  # raises
-    return Basis.of(described, config, True, progress)
+    return KernelBasis.of(described, config, True, progress)
 
 
 def _learnable_tags(dataset: Dataset, config: Config) -> tuple[list[int], list[str]]:
-    """Return the tags with enough examples, and a phrase about each of the others."""
-    least, labels = config.training.min_examples, dataset.presumed_labels()
-    kept, notices, alone = [], [], has_examples_only(dataset)
-    counts = zip(dataset.tags, (labels == YES).sum(axis=0), (labels == NO).sum(axis=0), strict=True)
-    for t, (tag, n_yes, n_no) in enumerate(counts):
-        if n_yes >= least and (n_no >= least or alone):
+    """Return the tags with enough examples or a name to go by, and a phrase on each other one."""
+    least, kept, notices = config.training.min_examples, [], []
+    lesson, alone = Lesson.of(dataset, np.zeros(0, np.int64), least), has_examples_only(dataset)
+    for t, (tag, n_yes, n_no) in enumerate(zip(dataset.tags, *lesson.counts(), strict=True)):
+        named = config.names and (n_yes > 0 or tag in dataset.named_tags)
+        if named or (n_yes >= least and (n_no >= least or alone)):
             kept.append(t)
         else:
             notices.append(f"{tag!r}: {n_yes} with it and {n_no} without; it needs {least} of each")

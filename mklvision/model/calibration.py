@@ -55,11 +55,27 @@ def calibrate(scores: Floats, labels: Labels, doubtful: Bools | None = None) -> 
     return Calibration(sigmoids, coverage, float(np.sum(losses)))
 
 
-def calibrate_one(scores: Floats, labels: Labels, centre: Floats, spread: Floats) -> Floats:
-    """Return one tag's (slope, offset), under a normal prior on them."""
-    counts = _Counts.of(scores, labels, np.zeros(len(labels), bool))
-    slope, offset = counts.fit(np.ones((1, 1)), centre, spread)[0][0]
-    return np.array([max(slope, _LEAST_SLOPE), offset])
+def fit_logistic(
+    X: Floats, yes: Bools, centre: Floats, spread: Floats, offset: Floats | float = 0.0
+) -> Floats:
+    """Return the likeliest factors for the columns of X, under a normal prior on each.
+
+    The logits are `offset` + X @ factors. A factor with a `spread` of 0 stays at its `centre`.
+    """
+    Z, base, x = X * spread, X @ centre + offset, np.zeros(len(centre))
+
+    def loss(x: Floats) -> float:
+        return float(np.logaddexp(0, np.where(yes, -1, 1) * (base + Z @ x)).sum() + x @ x / 2)
+
+    for _ in range(50):  # Newton's method
+        p, before = sigmoid(base + Z @ x), loss(x)
+        step = np.linalg.solve((Z.T * p * (1 - p)) @ Z + np.eye(len(x)), (yes - p) @ Z - x)
+        while (after := loss(x + step)) > before + 1e-9:
+            step /= 2
+        x += step
+        if before - after < 1e-6:
+            break
+    return centre + spread * x
 
 
 def beliefs(probabilities: Floats, labels: Labels, doubtful: Bools, coverage: Floats) -> Floats:

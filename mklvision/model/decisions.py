@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from mklkernels.arrays import Bools, Floats
+from mklkernels.arrays import Bools, Floats, Ints
 from mklvision.base.settings import DecisionSettings, Goal
 from mklvision.labels.answers import NO, UNKNOWN, YES
 from mklvision.labels.dataset import Labels
 from mklvision.labels.hierarchy import lineage, match_tags, raise_parents
+from mklvision.model.parameters import Basis
 
 REVIEW = UNKNOWN
 WORDS = {YES: "yes", REVIEW: "review", NO: "no"}
@@ -23,6 +24,7 @@ _PRIOR = 20  # the sigmoid's own estimate counts as this many held-out pictures
 # People answer the doubtful pictures, and leave the sure ones alone. Such labels understate the
 # precision on a collection, where the least sure yes may err this many times as often as the goal.
 _MARGINAL_ERRORS = 4
+_MARGINAL_MISSES = 2  # for a recall of 0.95, reviewing ends at a probability of 0.1
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,12 @@ class DecisionPolicy:
         exclusive: Bools,
         coverage: Floats,
         reviewed: Bools | None = None,
+        basis: Ints | None = None,
     ) -> Self:
         """Fit to held-out `probabilities`. `truth` is 1 or 0, or between for a label in doubt.
 
-        `reviewed` marks the tags whose labels include answers to doubtful pictures.
+        `reviewed` marks the tags whose labels include answers to doubtful pictures. A tag
+        whose `basis` is not the held-out pictures gets thresholds that follow from the goals alone.
         """
         goals = {own: settings.tags[n] for n, own in match_tags(settings.tags, tags).items()}
         yes, review = np.full(len(tags), np.inf), np.full(len(tags), _LEAST_YES)
@@ -63,9 +67,13 @@ class DecisionPolicy:
             known, goal = labels[:, t] != UNKNOWN, goals.get(tag, Goal())
             p, z = probabilities[known, t], truth[known, t]
             precision, recall = goal.precision, goal.recall
+            held_out = basis is None or basis[t] == Basis.HELD_OUT
             if settings.yes is not None and precision is None:
                 yes[t] = settings.yes
-            elif (labels[:, t] == NO).any():  # with examples alone, nothing shows a precision
+            elif basis is not None and basis[t] == Basis.PRIOR:
+                wanted = precision or settings.precision
+                yes[t] = max(1 - _MARGINAL_ERRORS * (1 - wanted), min(_LEAST_YES, wanted))
+            elif held_out and (labels[:, t] == NO).any():  # examples alone show no precision
                 # The fewer of a tag's pictures are labelled, the less the labels show its errors.
                 errors = (1 - (precision or settings.precision)) * max(coverage[t], _LEAST_SHOWN)
                 yes[t] = _yes_threshold(p, z, 1 - errors)
@@ -73,6 +81,8 @@ class DecisionPolicy:
                     yes[t] = min(yes[t], max(1 - _MARGINAL_ERRORS * errors, _LEAST_YES))
             if settings.review is not None and recall is None:
                 review[t] = settings.review
+            elif not held_out:
+                review[t] = min(_MARGINAL_MISSES * (1 - (recall or settings.recall)), _LEAST_YES)
             elif recall is not None:
                 review[t] = _review_threshold(p, z, recall)
             else:
@@ -86,6 +96,14 @@ class DecisionPolicy:
         if settings.exclusive is not None:
             exclusive = ~related & settings.exclusive
         return cls(yes, review, np.where(shared, least, np.inf), doubt, exclusive, tags)
+
+    @classmethod
+    def from_goals(cls, settings: DecisionSettings, tags: Sequence[str], basis: Ints) -> Self:
+        """Return what `fit` does, for tags that do not rest on held-out pictures."""
+        none, apart = np.zeros((0, len(tags))), np.zeros((len(tags), len(tags)), bool)
+        return cls.fit(
+            settings, tags, none, none.astype(np.int8), none, apart, np.ones(len(tags)), None, basis
+        )
 
     def decide(self, probabilities: Floats, too_far: Bools) -> Labels:
         """Return YES, REVIEW or NO, shape (n_pictures, n_tags). `too_far` forbids a yes."""

@@ -10,6 +10,7 @@ from mklvision.labels.dataset import Labels
 from mklvision.labels.hierarchy import lineage
 
 _ENOUGH = 3  # pictures that should have had both tags; none is then a one in twenty chance
+_SAMPLE = 100
 
 
 def tags_per_picture(labels: Labels, tags: Sequence[str]) -> Ints:
@@ -23,6 +24,20 @@ def tags_per_picture(labels: Labels, tags: Sequence[str]) -> Ints:
 def are_classes(labels: Labels, tags: Sequence[str], share: float = 0.9) -> bool:
     """Tell whether at least this share of the pictures has exactly one tag."""
     return len(tags) > 1 and bool((tags_per_picture(labels, tags) == 1).mean() >= share)
+
+
+def stands_for_collection(labels: Labels, tags: Sequence[str], complete: bool) -> bool:
+    """Tell whether labelled pictures look like a sample of a collection, not like picked examples.
+
+    Examples lack all that the collection shows besides the tags, so they cannot show a precision.
+    """
+    if complete:
+        return len(labels) >= _SAMPLE and bool((labels != YES).any())
+    return (
+        len(labels) >= 3 * _SAMPLE
+        and not are_classes(labels, tags)
+        and len(tags) > (labels == YES).all(axis=0).sum()
+    )
 
 
 def find_exclusive(labels: Labels, tags: Sequence[str], chances: Floats) -> Bools:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,22 +12,27 @@ from mklkernels.arrays import Bools, Floats, Ints
 from mklkernels.functions.euclidean import FEW_ROWS, products
 from mklkernels.parallel import one_blas_thread
 from mklvision.base.cache import key_of
-from mklvision.base.settings import Config
+from mklvision.base.settings import REGIONS, Config
 from mklvision.labels.answers import NO, UNKNOWN
 from mklvision.labels.dataset import Labels, by_tag
 from mklvision.labels.hierarchy import lineage, raise_parents
 from mklvision.model.calibration import beliefs, sigmoid
-from mklvision.model.decisions import DecisionPolicy
+from mklvision.model.cues import LIKENESS, MKL, NAME, Cues, summary_view
+from mklvision.model.decisions import REVIEW, DecisionPolicy
 from mklvision.model.exclusion import doubtful
 from mklvision.model.kernels import ViewKernel
+from mklvision.model.names import NameScorer
 from mklvision.model.novelty import NoveltyDetector
-from mklvision.model.parameters import Learned
+from mklvision.model.parameters import Basis, Learned, SpotCheck
 from mklvision.views.vocabulary import Vocabulary
 
 BATCH = FEW_ROWS
 
 _ANCHORS = 256
 _NO_WEIGHT = 1e-4  # the solver leaves a weight that should be zero at about this share, or less
+_SPANS = np.array(
+    [1.5, 8, 0.2]
+)  # how far each term of a score rises from a usual no to a usual yes
 
 
 class Outputs(NamedTuple):
@@ -84,11 +89,39 @@ class Model:
     novelty: NoveltyDetector
     too_far: Bools
     """By training picture and tag: whether `novelty` would forbid it a yes if it were new."""
+    is_sample: bool
+    """Whether the labelled pictures stand for those to be tagged, and so can show a precision."""
+    names: NameScorer | None
+    """None if no tag's name counts."""
+    checks: dict[str, SpotCheck] = field(default_factory=dict)
+    """By tag. No picture under a check's threshold gets a yes."""
 
     @cached_property
     def used_views(self) -> list[str]:
-        """The views that any tag gives weight to. No other is computed."""
+        """The views with a kernel that any tag gives weight to."""
         return used_views(list(self.kernels), self.learned.weights)
+
+    @cached_property
+    def needed_views(self) -> list[str]:
+        """All views that it takes to score a picture. No other is computed."""
+        more = self._summary, REGIONS if self.names else None
+        return list(dict.fromkeys([*self.used_views, *filter(None, more)]))
+
+    @cached_property
+    def needed_config(self) -> Config:
+        """The settings with only `needed_views`, and so only the networks that those take."""
+        config = self.config.with_views(self.needed_views)
+        return config.model_copy(update={"names": self.names is not None})
+
+    @cached_property
+    def _summary(self) -> str | None:
+        return summary_view(self.config) if self.learned.mix[LIKENESS].any() else None
+
+    @cached_property
+    def labelled(self) -> set[str]:
+        """The training pictures' hashes, without those that only stood for the collection."""
+        taught = self.labels.any(axis=1) | ~self.answers_only
+        return {digest for digest, own in zip(self.digests, taught, strict=True) if own}
 
     @cached_property
     def rows(self) -> dict[str, int]:
@@ -97,7 +130,7 @@ class Model:
 
     def labels_of(self, digests: Iterable[str]) -> tuple[dict[str, int], dict[str, int]] | None:
         """Return a training picture's `examples` and `copies` for `resolve`, by any hash of it."""
-        if (row := next((self.rows[d] for d in digests if d in self.rows), None)) is None:
+        if (row := next((self.rows[d] for d in digests if d in self.labelled), None)) is None:
             return None
         labels = self.labels[row]
         examples = np.zeros_like(labels) if self.examples is None else self.examples[row]
@@ -121,7 +154,13 @@ class Model:
             sketches += self.shares[name] * K[:, self.anchors]
             if name in self.novelty.views:
                 near += K / len(self.novelty.views)
-        return Outputs(scores, *self.novelty.detect(near, self.labels[self.support]), sketches)
+        if views:
+            names, summaries = Cues.of(views, self.names, self._summary)
+            prototypes = np.ascontiguousarray(self.learned.prototypes.T)
+            likeness = products(prototypes, summaries).T if self._summary else 0.0
+            scores = self.learned.scores(scores, names if self.names else 0.0, likeness)
+        novelty = self.novelty.detect(near, self.labels[self.support], scores)
+        return Outputs(scores, *novelty, sketches)
 
     def compare(self, name: str, views: Sequence[dict[str, Floats]]) -> Floats:
         """Return one view's kernel with the support pictures; if it is linear, its scores."""
@@ -167,19 +206,38 @@ class Model:
         held_out = self.probabilities(self.learned.held_out)
         answers = (self.labels != UNKNOWN) & ~self.selective & self.answers_only[:, None]
         reviewed = answers.sum(axis=0) >= self.config.training.min_examples
-        return DecisionPolicy.fit(
+        policy = DecisionPolicy.fit(
             self.config.decisions, self.tags, held_out, self.calibration_labels, self.truth,
-            self.learned.exclusive, self.learned.coverage, reviewed,
+            self.learned.exclusive, self.learned.coverage, reviewed, self.learned.basis,
         )  # fmt: skip
+        checked = [self.checks[tag].threshold if tag in self.checks else 0 for tag in self.tags]
+        return replace(policy, yes=np.maximum(policy.yes, checked))
+
+    def decide(self, probabilities: Floats, outputs: Outputs) -> Labels:
+        """Return the decisions. An unfamiliar picture is reviewed, if the model expects none."""
+        decisions = self.policy.decide(probabilities, outputs.too_far)
+        if (self.learned.basis == Basis.HELD_OUT).any():
+            rows = np.flatnonzero(outputs.unfamiliar)
+            decisions[rows, probabilities[rows].argmax(axis=1)] = REVIEW
+        return decisions
 
     @property
     def view_weights(self) -> dict[str, dict[str, float]]:
         weights = self.learned.weights
         shares = (weights / weights.sum(axis=0)).T.tolist()
         return {
-            tag: dict(sorted(zip(self.kernels, row, strict=True), key=lambda pair: -pair[1]))
-            for tag, row in zip(self.tags, shares, strict=True)
+            tag: dict(
+                sorted(zip(self.kernels, row, strict=True), key=lambda p: -p[1]) if used else ()
+            )
+            for tag, row, used in zip(self.tags, shares, self.learned.mix[MKL], strict=True)
         }
+
+    @property
+    def name_weights(self) -> dict[str, float]:
+        """The name's share in each tag's score: 1 with no example, and 0 if it misleads."""
+        spans = np.abs(self.learned.mix[:3]) * _SPANS[:, None]
+        shares = spans[NAME] / np.maximum(spans.sum(axis=0), 1e-12)
+        return dict(zip(self.tags, shares.tolist(), strict=True))
 
     @cached_property
     def shares(self) -> dict[str, float]:
@@ -196,12 +254,15 @@ class Model:
     @cached_property
     def fingerprint(self) -> str:
         """Differs between any two models that give other `Outputs`."""
-        parts = self.coef, self.learned.weights, self.learned.bias, self.novelty.tag_thresholds
+        learned = self.learned
+        parts = [self.coef, learned.weights, learned.bias, learned.mix, learned.ceiling]
+        parts += [learned.prototypes, self.novelty.tag_thresholds, self.novelty.least_scores]
+        parts += [self.names.directions] if self.names else []
         digest = hashlib.sha256(b"".join(np.ascontiguousarray(part).tobytes() for part in parts))
         return key_of(digest.hexdigest(), float(self.novelty.threshold), self.tags)
 
     def __getstate__(self) -> dict[str, object]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}  # nothing cached
+        return {each.name: getattr(self, each.name) for each in fields(self)}  # nothing cached
 
     @cached_property
     def _support_rows(self) -> dict[str, Floats]:
@@ -209,5 +270,5 @@ class Model:
 
 
 def used_views(names: Sequence[str], weights: Floats) -> list[str]:
-    shares = (weights / weights.sum(axis=0)).max(axis=1)
+    shares = (weights / weights.sum(axis=0)).max(axis=1) if len(names) else ()
     return [name for name, share in zip(names, shares, strict=True) if share > _NO_WEIGHT]

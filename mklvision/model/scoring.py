@@ -15,7 +15,7 @@ from mklvision.views.jobs import Job
 
 
 def extractor_for(model: Model, cache: Cache) -> Extractor:
-    return Extractor(Sources(model.config, cache), model.vocabularies, model.used_views)
+    return Extractor(Sources(model.config, cache), model.vocabularies, model.needed_views)
 
 
 def score_pictures(
@@ -23,7 +23,7 @@ def score_pictures(
 ) -> Iterator[tuple[list[Described], Outputs]]:
     """Yield the pictures in batches, each with the outputs for those that are readable."""
     key = key_of(model.fingerprint, extractor_for(model, cache).key)
-    results = Job(partial(_score, model), key, model.config).over(pictures, cache)
+    results = Job(partial(_score, model), key, model.needed_config).over(pictures, cache)
     return (_joined(model, batch) for batch in _batches(results))
 
 

@@ -15,17 +15,17 @@ from mklkernels import KERNELS
 from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike, check_writable, replacing
 from mklvision.labels.answers import UNKNOWN
+from mklvision.model.exclusion import stands_for_collection
 from mklvision.model.kernels import ViewKernel
 from mklvision.model.model import Model
+from mklvision.model.names import NameScorer
 from mklvision.model.novelty import NoveltyDetector
-from mklvision.model.parameters import Learned, Setting
+from mklvision.model.parameters import ARRAYS, Learned, Setting, SpotCheck
 from mklvision.pictures.finding import is_picture
 from mklvision.views.presets import explain, parse_config
 from mklvision.views.vocabulary import Vocabulary
 
 FORMAT_VERSION = 3
-
-_LEARNED = ("weights", "bias", "sigmoids", "held_out", "coverage", "exclusive")
 
 
 def check_model_path(path: Path) -> None:
@@ -36,12 +36,15 @@ def check_model_path(path: Path) -> None:
 
 def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
     check_model_path(Path(path))
-    tensors: dict[str, Any] = {name: getattr(model.learned, name) for name in _LEARNED}
+    tensors: dict[str, Any] = {name: getattr(model.learned, name) for name in ARRAYS}
     tensors |= {"labels": model.labels, "support": model.support, "coef": model.coef}
     tensors |= {"groups": model.groups, "too_far": model.too_far}
     tensors |= {name: getattr(model, name) for name in ("presumed", "selective", "answers_only")}
     tensors |= {} if model.examples is None else {"examples": model.examples}
     tensors["novelty"] = np.append(model.novelty.tag_thresholds, model.novelty.threshold)
+    tensors["least_scores"] = model.novelty.least_scores
+    if model.names is not None:
+        tensors |= {"names/tags": model.names.directions, "names/everyday": model.names.everyday}
     tensors["hashes"] = np.array(
         [list(bytes.fromhex(digest)) for digest in model.digests], np.uint8
     )
@@ -51,11 +54,11 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
     tensors |= {f"plane/{name}": plane for name, plane in model.planes.items()}
     for name, vocabulary in model.vocabularies.items():
         tensors |= {f"vocabulary/{name}/{part}": a for part, a in vocabulary.arrays().items()}
-    if bundle and model.config.uses_network:
+    for section, settings in model.needed_config.networks.items() if bundle else ():
         from mklvision.views.networks import converted
 
-        graph, tensors["network/positions"] = converted(model.config.network)
-        tensors["network/graph"] = np.frombuffer(graph, np.uint8)
+        graph, tensors[f"{section}/positions"] = converted(settings)
+        tensors[f"{section}/graph"] = np.frombuffer(graph, np.uint8)
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     description = json.dumps(
         {
@@ -72,6 +75,8 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
             "complete": model.complete,
             "ignored_tags": model.ignored_tags,
             "novelty": model.novelty.views,
+            "is_sample": model.is_sample,
+            "checks": model.checks,
         }
     )
     metadata = {
@@ -116,11 +121,11 @@ def load_model(path: PathLike) -> Model:
         raise MklvisionError(
             f"{path} is damaged, or is not an mklvision model. Copy it again, or train it anew."
         ) from error
-    if "network/graph" in tensors:
-        from mklvision.views.networks import Converted, provide
+    for section, settings in model.config.networks.items():
+        if (graph := tensors.get(f"{section}/graph")) is not None:
+            from mklvision.views.networks import Converted, provide
 
-        graph, positions = tensors["network/graph"].tobytes(), tensors["network/positions"]
-        provide(model.config.network, Converted(graph, positions))
+            provide(settings, Converted(graph.tobytes(), tensors[f"{section}/positions"]))
     return model
 
 
@@ -139,7 +144,14 @@ def _upgrade_version_2(description: dict[str, Any], tensors: dict[str, Any]) -> 
     tensors |= {"novelty": tensors.pop("nearness"), "too_far": tensors.pop("distant")}
     tensors["presumed"] = (tensors["labels"] == UNKNOWN) & (not description["complete"])
     tensors["selective"] = np.zeros_like(tensors["presumed"])
-    tensors["answers_only"] = np.zeros(len(tensors["labels"]), bool)
+    n, n_tags = tensors["labels"].shape
+    tensors |= {"answers_only": np.zeros(n, bool), "least_scores": np.full(n_tags, -np.inf)}
+    plain = Learned.plain(Setting(1, 1), 0, 0, n_tags)
+    tensors |= {name: getattr(plain, name) for name in ARRAYS if name not in tensors}
+    is_sample = stands_for_collection(
+        tensors["labels"], description["tags"], description["complete"]
+    )
+    description |= {"is_sample": is_sample, "checks": {}}
 
 
 def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
@@ -151,7 +163,8 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         config=config,
         tags=description["tags"],
         vocabularies={
-            name: Vocabulary(**group(f"vocabulary/{name}/")) for name in config.used_vocabularies
+            name: Vocabulary(**group(f"vocabulary/{name}/"))
+            for name in config.with_views(description["kernels"]).used_vocabularies
         },
         kernels={
             name: ViewKernel(
@@ -164,7 +177,7 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         learned=Learned(
             Setting(float(description["p"]), description["C"], description["trust"]),
             description["cross_validated"],
-            *(tensors[name] for name in _LEARNED),
+            *(tensors[name] for name in ARRAYS),
         ),
         digests=[row.tobytes().hex() for row in tensors["hashes"]],
         labels=tensors["labels"],
@@ -180,9 +193,17 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         planes=group("plane/"),
         groups=tensors["groups"],
         novelty=NoveltyDetector(
-            description["novelty"], tensors["novelty"][-1], tensors["novelty"][:-1]
+            description["novelty"],
+            tensors["novelty"][-1],
+            tensors["novelty"][:-1],
+            tensors["least_scores"],
         ),
         too_far=tensors["too_far"],
+        is_sample=description["is_sample"],
+        names=NameScorer(tensors["names/tags"], tensors["names/everyday"])
+        if group("names/")
+        else None,
+        checks={tag: SpotCheck(*check) for tag, check in description["checks"].items()},
     )
 
 

@@ -37,6 +37,8 @@ def prune(
     """Return a model trained on `dataset` with the cheapest views that are within `tolerance`."""
     if not 0 <= tolerance < 1:
         raise MklvisionError(f"tolerance must be between 0 and 1, not {tolerance:g}. Try 0.01.")
+    if not model.kernels:
+        raise MklvisionError("This model knows its tags by name alone, so it has no view to prune.")
     own = match_tags(model.tags, dataset.tags)
     if lacking := [tag for tag in model.tags if tag not in own]:
         raise MklvisionError(
@@ -50,6 +52,7 @@ def prune(
             "Accuracy cannot be measured on one tag's examples. Add other pictures."
         )
     collection, config = collect(dataset, cache, progress), model.config
+    config = config.model_copy(update={"names": False})  # the search is among the kernels
     most = max(most_for_exact_kernels(config), config.training.landmarks)
     rows = balanced_sample(collection.dataset.human_labels, most, config.training.seed)
     sample = collection.take(rows.tolist())
@@ -60,6 +63,7 @@ def prune(
 
     prepared, costs = ready(config)
     search = Search(prepared, model.learned.setting, costs, tolerance, progress)
+    searched = prepared.collection.dataset.tags
     del prepared
     # Views of dense patches share most of their cost, so fewer patches save more than fewer views.
     dense = any(SOURCES[view.source].section == "dense" for view in config.views.values())
@@ -70,7 +74,9 @@ def prune(
     views = search.upward() if upward else search.downward()
     config, pruning = search.config, Pruning(search.measure, search.steps)
     del search
-    cheaper = prepare(
-        collection, config.with_views(views), cache, progress, False, model.vocabularies
-    )
+    # Names cost next to nothing beside the image-text views, and are all that some tags have.
+    config, needed = config.with_views(views), len(searched) < len(model.tags)
+    names = model.config.names and (needed or "image_text" in config.networks)
+    config = config.model_copy(update={"names": names})
+    cheaper = prepare(collection, config, cache, progress, False, model.vocabularies)
     return train(cheaper, progress), pruning

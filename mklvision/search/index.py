@@ -127,7 +127,7 @@ class Index:
     def to_label(self, top: int = 20) -> list[Path]:
         """Return the pictures whose labels would teach the most, of those not trained on."""
         model, outputs = self.model, self._entries.outputs.take(self._rows)
-        free = np.array([self._entries.digests[row] not in model.rows for row in self._rows])
+        free = np.array([self._entries.digests[row] not in model.labelled for row in self._rows])
         places = outputs.sketches if outputs.sketches.any() else outputs.scores
         centre = places.mean(axis=0, dtype=np.float32)
 
@@ -135,7 +135,8 @@ class Index:
             return unit_rows((places[rows] - centre).astype(np.float32))
 
         examples = (model.labels == YES).sum(axis=0)
-        chosen = select_batch(directions, outputs.scores, examples, free, top) if free.any() else ()
+        p = model.probabilities(outputs.scores)
+        chosen = select_batch(directions, p, examples, free, top) if free.any() else ()
         return [self._path(self._rows[i]) for i in chosen]
 
     def _path(self, row: int) -> Path:

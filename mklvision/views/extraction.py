@@ -13,7 +13,7 @@ from mklkernels.arrays import Floats
 from mklkernels.parallel import on_all_cores
 from mklvision.base.cache import Cache, key_of
 from mklvision.base.errors import UnreadablePicture
-from mklvision.base.settings import Config, ViewSettings
+from mklvision.base.settings import NETWORK_SOURCES, Config, ViewSettings
 from mklvision.pictures.decoding import DECODER_VERSION, Picture, Pixels, read_pixels
 from mklvision.pictures.identity import look_up
 from mklvision.views.described import Described
@@ -25,11 +25,11 @@ from mklvision.views.vocabulary import Encoding, Vocabulary
 
 
 class Sources:
-    """Makes local features. The network's are dear, so they can be held until they are pooled."""
+    """Makes local features. The networks' are dear, so they can be held until they are pooled."""
 
     def __init__(self, config: Config, cache: Cache) -> None:
         self.config, self.cache = config, cache
-        self._network_key = self.key("network")
+        self._network_keys = {source: self.key(source) for source in NETWORK_SOURCES}
 
     def key(self, source: str) -> str:
         """Return a key for everything that this source's features depend on."""
@@ -41,23 +41,26 @@ class Sources:
     def features(
         self, picture: Picture, digest: str, sources: set[str], hold: bool = False
     ) -> dict[str, LocalFeatures]:
-        found = {}
-        held = self.cache.get([self._held_key(digest)] if "network" in sources else [])
-        for stored in held.values():
-            found["network"] = LocalFeatures(**safetensors.numpy.load(stored))
+        keys = {s: self._held_key(digest, s) for s in sources & self._network_keys.keys()}
+        held = self.cache.get(keys.values())
+        found = {
+            source: LocalFeatures(**safetensors.numpy.load(held[key]))
+            for source, key in keys.items()
+            if key in held
+        }
         if missing := sources - set(found):
             pixels = read_pixels(picture, self.config.pixels)
             found |= {source: self.describe(source, pixels) for source in missing}
-        if hold and "network" in missing:
-            stored = safetensors.numpy.save(found["network"]._asdict())
-            self.cache.put({self._held_key(digest): stored})
+        for source in missing.intersection(keys) if hold else ():
+            self.cache.put({keys[source]: safetensors.numpy.save(found[source]._asdict())})
         return found
 
-    def release(self, digest: str) -> None:
-        self.cache.delete(self._held_key(digest))
+    def release(self, digest: str, sources: set[str]) -> None:
+        for source in sources & self._network_keys.keys():
+            self.cache.delete(self._held_key(digest, source))
 
-    def _held_key(self, digest: str) -> str:
-        return f"held/{digest}/{self._network_key}"
+    def _held_key(self, digest: str, source: str) -> str:
+        return f"held/{digest}/{self._network_keys[source]}"
 
     def _settings(self, source: str) -> list[BaseModel]:
         section = SOURCES[source].section
@@ -83,7 +86,7 @@ class Extractor:
         self, sources: Sources, vocabularies: Mapping[str, Vocabulary], names: Iterable[str]
     ) -> None:
         self._sources, self._vocabularies = sources, vocabularies
-        self._views = {name: sources.config.views[name] for name in names}
+        self._views = {name: sources.config.all_views[name] for name in names}
         self._keys = {name: self._key(view) for name, view in self._views.items()}
         self.key = key_of(self._keys)
 
@@ -97,7 +100,7 @@ class Extractor:
                 pooled = self.pool(self._sources.features(kept, digest, sources, hold), missing, {})
                 self._sources.cache.put(self.entries(digest, pooled))
                 if not hold:
-                    self._sources.release(digest)
+                    self._sources.release(digest, sources)
                 views |= pooled
         except UnreadablePicture as error:
             return Described(picture, error=str(error))
@@ -158,7 +161,7 @@ class Describing(Job):
         config, given = sources.config, known or {}
 
         def run(pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
-            extractor = Extractor(Sources(config, cache), vocabularies, config.views)
+            extractor = Extractor(Sources(config, cache), vocabularies, config.all_views)
 
             def describe(picture: Picture) -> Described:
                 found = given.get(picture) if isinstance(picture, Path) else None
@@ -166,7 +169,7 @@ class Describing(Job):
 
             return on_all_cores(describe, pictures)
 
-        extractor = Extractor(sources, vocabularies, config.views)
+        extractor = Extractor(sources, vocabularies, config.all_views)
         return cls(run, extractor.key, config, extractor=extractor)
 
     def entries(self, result: Described) -> dict[str, bytes]:
@@ -174,4 +177,4 @@ class Describing(Job):
 
     def recall(self, digest: str, cache: Cache) -> Arrays | None:
         views = self.extractor.cached(digest)
-        return views if self.config and len(views) == len(self.config.views) else None
+        return views if self.config and len(views) == len(self.config.all_views) else None

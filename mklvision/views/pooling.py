@@ -15,6 +15,11 @@ def summary(features: LocalFeatures, cells: Ints, n_cells: int) -> Floats:
     return features.summary
 
 
+def everything(features: LocalFeatures, cells: Ints, n_cells: int) -> Floats:
+    """Return the summary and each descriptor, for sources that always give as many."""
+    return np.append(features.summary, features.descriptors)
+
+
 def mean(features: LocalFeatures, cells: Ints, n_cells: int) -> Floats:
     return _per_cell(np.mean, features.descriptors, cells, n_cells)
 

@@ -12,7 +12,7 @@ from mklkernels.registry import Registry
 from mklvision.base.documents import decode
 from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike
-from mklvision.base.settings import Config
+from mklvision.base.settings import NETWORK_SOURCES, Config
 from mklvision.views.registry import POOLINGS, SOURCES
 
 
@@ -51,13 +51,13 @@ def _read(name: str, folder: Path, within: tuple[Path, ...]) -> dict[str, Any]:
         table = tomllib.loads(decode(file.read_bytes()))
     except tomllib.TOMLDecodeError as error:
         raise MklvisionError(f"{name} is not valid TOML: {error}.") from None
-    network = table.get("network")
-    if isinstance(network, dict) and isinstance(network.get("name"), str):
-        network.setdefault("revision", None)  # an inherited revision is another network's
-        own = path.parent / Path(network["name"]).expanduser()
-        if not is_preset and own.is_dir():
-            network["name"] = str(own.resolve())
-    base = table.pop("extends", None if is_preset else "default")
+    for network in map(table.get, NETWORK_SOURCES.values()):
+        if isinstance(network, dict) and isinstance(network.get("name"), str):
+            network.setdefault("revision", None)  # an inherited revision is another network's
+            own = path.parent / Path(network["name"]).expanduser()
+            if not is_preset and own.is_dir():
+                network["name"] = str(own.resolve())
+    base = table.pop("extends", None if is_preset else "fast")
     return _merged(_read(str(base), path.parent, (*within, path)), table) if base else table
 
 
@@ -98,6 +98,10 @@ def _check_choice(key: str, value: str | None, choices: Any) -> None:
 
 
 def _check_views(config: Config) -> Config:
+    if config.names and config.tile:
+        raise ValueError(
+            "names: they are read on the whole picture, so set names = false with tile"
+        )
     for name, view in config.views.items():
         where = f"views.{name}"
         _check_choice(f"{where}.source", view.source, SOURCES)
@@ -109,8 +113,10 @@ def _check_views(config: Config) -> Config:
             _check_choice(f"{where}.vocabulary", view.vocabulary, fitting)
         elif view.vocabulary is not None:
             raise ValueError(f"{where}.vocabulary: {view.pooling} pooling takes none")
-        if view.pooling == "summary" and view.source != "network":
-            raise ValueError(f"{where}.pooling: only the network has a summary")
+        if view.pooling == "summary" and view.source not in NETWORK_SOURCES:
+            raise ValueError(f"{where}.pooling: only the networks have a summary")
+        if view.pooling == "all" and view.source != "image-text":
+            raise ValueError(f"{where}.pooling: only image-text has the same regions every time")
         if view.whitening and KERNELS[view.kernel].needs_histograms:
             raise ValueError(f"{where}.whitening: only rbf and linear kernels take it")
         signed = pooling.signed if pooling.needs_vocabulary else SOURCES[view.source].signed

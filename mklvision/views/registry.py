@@ -44,12 +44,14 @@ SOURCES = Registry(
         "contrast": Source("contrast:contrast_histograms"),
         "sift": Source("sift:dense_sift", "dense"),
         "network": Source("networks:network_tokens", "network", signed=True),
+        "image-text": Source("networks:region_embeddings", "image_text", signed=True),
     },
     _adopt,
 )
 
 POOLINGS = {
     "summary": Pooling("pooling:summary"),
+    "all": Pooling("pooling:everything"),
     "mean": Pooling("pooling:mean"),
     "extremes": Pooling("pooling:extremes"),
     "words": Pooling("pooling:words", needs_vocabulary=True),

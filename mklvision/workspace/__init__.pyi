@@ -1,4 +1,4 @@
-from .exports import annotations, train_model
+from .exports import annotations
 from .tags import Tag
 
-__all__ = ["Tag", "annotations", "train_model"]
+__all__ = ["Tag", "annotations"]

@@ -16,13 +16,15 @@ from mklvision.base.progress import silent
 from mklvision.base.settings import Config
 from mklvision.labels.store import LabelStore
 from mklvision.labels.xmp.removals import Removals
+from mklvision.model.names import NameScorer
 from mklvision.pictures.decoding import Picture
 from mklvision.pictures.finding import pictures_among, walk
 from mklvision.pictures.identity import identify, signature
 from mklvision.pictures.thumbnails import kept_thumbnail
 from mklvision.views.described import Described
 from mklvision.views.extraction import Extractor, Sources
-from mklvision.views.networks.hub import pinned
+from mklvision.views.networks.download import stopping_downloads
+from mklvision.views.networks.hub import with_pinned_networks
 from mklvision.views.sampling import find_vocabularies, sample_size, stored_vocabularies
 from mklvision.views.vocabulary import Vocabulary
 from mklvision.workspace.space import FeatureSpace
@@ -92,7 +94,8 @@ class Catalogue:
     def close(self) -> None:
         self._stop.set()
         self._wake.set()
-        self._thread.join()
+        with stopping_downloads():
+            self._thread.join()
         self.cache.close()
 
     def identify(self, path: Path) -> str | None:
@@ -211,24 +214,24 @@ class Catalogue:
         """Get visual words and a space from a sample. Meanwhile the other views serve."""
         if not sample:
             raise MklvisionError(f"There are no pictures in {self.folder}.")
-        if self.config.uses_network:
-            self.config = self.config.model_copy(update={"network": pinned(self.config.network)})
+        self.config = with_pinned_networks(self.config)
+        if self.config.names:  # the first use embeds the everyday words, which takes a while
+            NameScorer.of([], self.config, self.cache)
         sources, known = Sources(self.config, self.cache), set(self.places)
         vocabularies = stored_vocabularies(sources, known) if known else {}
         if vocabularies.keys() != self.config.used_vocabularies.keys():
             self._describe_early(sample, sources)
             pictures = {self.copies[path]: path for path in sample if path in self.copies}
             vocabularies = find_vocabularies(sources, pictures, silent)
-        extractor = Extractor(sources, vocabularies, self.config.views)
+        extractor = Extractor(sources, vocabularies, self.config.all_views)
         described = [r for chunk in self._describe(sample, extractor) for r in chunk if not r.error]
-        self._publish(self.config, extractor, described)
-        self.vocabularies = vocabularies
+        self._publish(self.config, extractor, described, vocabularies)
 
     def _describe_early(self, sample: list[Path], sources: Sources) -> None:
         config = self.config.with_views(
             [n for n, v in self.config.views.items() if not v.vocabulary]
         )
-        extractor, described = Extractor(sources, {}, config.views), list[Described]()
+        extractor, described = Extractor(sources, {}, config.all_views), list[Described]()
         for chunk in self._describe(sample, extractor, hold=True):
             described += [result for result in chunk if result.error is None]
             self.done = len(described)
@@ -237,11 +240,17 @@ class Catalogue:
             elif self.space is not None:
                 self.space = self.space.grown(chunk)
 
-    def _publish(self, config: Config, extractor: Extractor, described: list[Described]) -> None:
+    def _publish(
+        self,
+        config: Config,
+        extractor: Extractor,
+        described: list[Described],
+        vocabularies: dict[str, Vocabulary] | None = None,
+    ) -> None:
         if not described:
             raise MklvisionError(f"None of the pictures in {self.folder} can be read.")
-        space = FeatureSpace.of(config, described, len(self.files)).grown(described)
-        self._extractor, self.space = extractor, space
+        space = FeatureSpace.of(config, described, len(self.files))
+        self._extractor, self.vocabularies, self.space = extractor, vocabularies, space
 
     def _describe(
         self, paths: list[Path], extractor: Extractor, hold: bool = False

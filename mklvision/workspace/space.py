@@ -1,17 +1,19 @@
 """Pictures as short vectors whose dot products are the views' kernels, for quick teaching."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints, unit_rows
 from mklvision.base.progress import silent
-from mklvision.base.settings import Config
+from mklvision.base.settings import NETWORK_SOURCES, Config
 from mklvision.learning.collection import column
+from mklvision.learning.duplicates import Fingerprints
 from mklvision.learning.landmarks import LandmarkMap
-from mklvision.learning.preparation import Basis
+from mklvision.learning.preparation import KernelBasis
+from mklvision.model.cues import Cues, summary_view
 from mklvision.views.described import Described
 
 RANK = 128
@@ -24,46 +26,63 @@ _SURVEYED = 1024  # pictures that a varied sample is chosen from
 class FeatureSpace:
     """It never changes. One that grew from it shares its memory."""
 
-    views: list[str]
-    prior: Floats
-    """The views' weights before any is learned: the network's count for most."""
+    config: Config
+    """With only the views that it has."""
+    basis: KernelBasis
+    """The landmarks."""
     mapping: LandmarkMap
     digests: list[str]
     rows: dict[str, int]
     """By hash."""
-    _buffer: Floats
+    _fingerprints: Fingerprints
+    _buffers: dict[str, Floats]
 
     @classmethod
     def of(cls, config: Config, landmarks: Sequence[Described], room: int) -> Self:
-        """Return an empty space for the views of `config`."""
-        basis = Basis.of(list(landmarks), config, True, silent)
+        """Return a space for the views of `config`, with the landmarks as its first pictures."""
+        landmarks = list({picture.digest: picture for picture in landmarks}.values())
+        basis = KernelBasis.of(list(landmarks), config, True, silent)
         mapping = LandmarkMap(basis.kernels, basis.views, basis.Ks, RANK)
-        prior = np.array([1.0 if v.source == "network" else 0.1 for v in config.views.values()])
-        return cls(
-            list(config.views),
-            prior,
-            mapping,
-            [],
-            {},
-            np.empty((room, sum(mapping.widths)), np.float32),
-        )
+        empty = cls(config, basis, mapping, [], {}, Fingerprints(config, basis.views), {})
+        return empty.grown(landmarks, room)
 
-    def grown(self, pictures: Sequence[Described]) -> "FeatureSpace":
+    def grown(self, pictures: Sequence[Described], room: int = 0) -> Self:
         """Return it with these pictures too. Only the latest space may be grown."""
         new = {p.digest: p for p in pictures if p.error is None and p.digest not in self.rows}
         if not new:
             return self
-        old, total, buffer = len(self), len(self) + len(new), self._buffer
-        if total > len(buffer):
-            buffer = np.empty((2 * total, buffer.shape[1]), np.float32)
-            buffer[:old] = self.X
-        buffer[old:total] = self.mapping.map(
-            {name: column(new.values(), name) for name in self.views}
-        )
+        old, total, buffers = len(self), len(self) + len(new), dict(self._buffers)
+        views = {name: column(new.values(), name) for name in self.views}
+        cues = Cues.of([p.views for p in new.values()], None, summary_view(self.config))
+        for name, values in (
+            ("features", self.mapping.map(views)),
+            ("fingerprints", self._fingerprints.of(views).astype(np.float16)),
+            ("summaries", cues.summaries.astype(np.float16)),
+        ):
+            if total > len(buffer := buffers.get(name, values[:0])):
+                size = room if room >= total else 2 * total
+                buffers[name] = np.empty((size, values.shape[1]), values.dtype)
+                buffers[name][:old] = buffer[:old]
+            buffers[name][old:total] = values
         rows = self.rows | dict(zip(new, range(old, total), strict=True))
-        return FeatureSpace(
-            self.views, self.prior, self.mapping, self.digests + list(new), rows, buffer
+        return replace(self, digests=self.digests + list(new), rows=rows, _buffers=buffers)
+
+    @property
+    def views(self) -> list[str]:
+        return list(self.config.views)
+
+    @property
+    def prior(self) -> Floats:
+        """The views' weights before any is learned: the networks' count for most."""
+        return np.array(
+            [1 if v.source in NETWORK_SOURCES else 0.1 for v in self.config.views.values()]
         )
+
+    def fingerprints(self, rows: Ints) -> Floats:
+        return np.asarray(self._buffers["fingerprints"][rows], np.float32)
+
+    def summaries(self, rows: Ints) -> Floats:
+        return np.asarray(self._buffers["summaries"][rows], np.float32)
 
     def __len__(self) -> int:
         return len(self.digests)
@@ -71,7 +90,7 @@ class FeatureSpace:
     @property
     def X(self) -> Floats:
         """The features, shape (n_pictures, n_features), one view after another."""
-        return self._buffer[: len(self)]
+        return self._buffers["features"][: len(self)]
 
     @property
     def centre(self) -> Floats:

@@ -13,20 +13,26 @@ from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike
 from mklvision.base.progress import Progress, silent
 from mklvision.base.settings import Config
+from mklvision.evaluation.suspects import suspect_labels
 from mklvision.labels.answers import YES
+from mklvision.labels.hierarchy import ancestors
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.store import Label, LabelStore
 from mklvision.labels.store_file import STORE_SUFFIX
+from mklvision.model.model import Model
+from mklvision.model.names import NameScorer
 from mklvision.pictures.decoding import Picture
 from mklvision.pictures.finding import find_pictures
+from mklvision.views.described import Described
 from mklvision.views.presets import load_config
 from mklvision.workspace.catalogue import Catalogue
+from mklvision.workspace.classifier import TagClassifier, as_model
 from mklvision.workspace.importing import collected_notices, read_labelled
+from mklvision.workspace.names import NameScores
 from mklvision.workspace.space import FeatureSpace, varied
 from mklvision.workspace.stores import store_for
 from mklvision.workspace.tags import Tag
 
-_SUSPECT = 0.7
 _PATIENCE = 72  # labels
 
 
@@ -36,7 +42,7 @@ class Question(NamedTuple):
     digest: str
     tag: str
     probability: float | None
-    """None until the tag has enough of both yes and no."""
+    """None until the tag can give a yes."""
     is_likely: bool
     label: int
     """What a person has said, or 0."""
@@ -69,7 +75,9 @@ class Workspace:
         self.store.move_to(self.folder)
         self.catalogue = Catalogue(self.folder, settings, self.store)
         self._tags: dict[str, Tag] = {}
-        self._lock, self._rng = threading.Lock(), np.random.default_rng(settings.training.seed)
+        self._names = NameScores(self.catalogue)
+        self._model: tuple[list[TagClassifier], Model] | None = None
+        self._lock, self._rng = threading.RLock(), np.random.default_rng(settings.training.seed)
 
     def close(self) -> None:
         self.catalogue.close()
@@ -112,10 +120,32 @@ class Workspace:
         if (space := space or self.catalogue.space) is None:
             return None
         with self._lock:
-            said, old = self.store.labels(name), self._tags.get(name)
-            if old is None or old.space is not space or old.said != said:
-                self._tags[name] = Tag.learn(name, said, space, self.catalogue.config, old)
-            return self._tags[name]
+            names = self.store.tags()
+            own = self._learned(name, space, names)
+            below = [self._learned(n, space, names) for n in names if name in ancestors(n)]
+            return own.given(below) if below else own
+
+    def _learned(self, name: str, space: FeatureSpace, all_tags: Sequence[str]) -> Tag:
+        said, old = self.store.labels(name), self._tags.get(name)
+        if old is None or old.space is not space or old.said != said:
+            names = self._names.of(name, space, all_tags)
+            self._tags[name] = Tag.learn(name, said, space, names, old)
+        return self._tags[name]
+
+    def model(self) -> Model:
+        """Return the tags as they stand, as a model. Wrap it in a `Tagger` to save or to use it."""
+        with self._lock:
+            if not (tags := self.tags()):
+                self._space()
+                raise MklvisionError("There is no tag yet. Label a few examples first.")
+            space, own = tags[0].space, {tag.name: tag.classifier for tag in tags}
+            if self._model is None or list(map(id, self._model[0])) != list(map(id, own.values())):
+                cache, config = self.catalogue.cache, space.config
+                names = NameScorer.for_tags(list(own), config, cache) if config.names else None
+                known = self.catalogue.vocabularies or {}
+                vocabularies = {name: known[name] for name in config.used_vocabularies}
+                self._model = list(own.values()), as_model(own, space, vocabularies, names)
+            return self._model[1]
 
     def tags(self) -> list[Tag]:
         """Return all the tags, on one and the same space."""
@@ -155,7 +185,7 @@ class Workspace:
             return []
 
         def choose(free: Bools) -> Ints:
-            if like is None or tag.classifier is None:
+            if like is None:
                 return tag.suggestions(free, count, self._rng)
             rows = tag.space.nearest(self.features(like, tag.space), tag.classifier.weights)
             return np.extract((free & (tag.labels == 0))[rows], rows)[:count]
@@ -166,11 +196,25 @@ class Workspace:
 
     def doubtful(self, count: int, without: Collection[tuple[str, str]] = ()) -> list[Question]:
         """Return what to review, the most doubtful first, `without` some (tag, picture)."""
-        return self._worst(Tag.doubts, 0, count, without)
+        found = []
+        for tag in self.tags():
+            values = tag.doubts()
+            left_out = (*self.catalogue.gone, *(d for name, d in without if name == tag.name))
+            values[[tag.space.rows[d] for d in left_out if d in tag.space.rows]] = 0
+            found += [(values[r], tag, r) for r in np.argsort(-values)[:count] if values[r] > 0]
+        return [_question(tag, row) for _, tag, row in sorted(found, key=lambda f: -f[0])[:count]]
 
     def suspects(self, count: int, without: Collection[tuple[str, str]] = ()) -> list[Question]:
-        """Return the labels that are most likely wrong."""
-        return self._worst(Tag.suspicions, _SUSPECT, count, without)
+        """Return the labels that are most likely wrong, `without` some (tag, picture)."""
+        gone = self.catalogue.gone
+        found = (
+            suspect_labels(self.model(), count + len(without) + len(gone)) if self.tags() else []
+        )
+        return [
+            Question(digest, tag, p, p >= 0.5, label)
+            for digest, tag, label, p in found
+            if (tag, digest) not in without and digest not in gone
+        ][:count]
 
     def tags_of(self, digests: Sequence[str]) -> list[list[str]]:
         """Return each picture's yeses, a person's or the model's."""
@@ -194,7 +238,7 @@ class Workspace:
         """Return the pictures most like an example, by the mean of the tags' kernels."""
         tags = self.tags()
         space = tags[0].space if tags else self._space()
-        learned = [tag.classifier.weights for tag in tags if tag.classifier]
+        learned = [tag.classifier.weights for tag in tags if tag.classifier.beta.any()]
         rows = space.nearest(
             self.features(example, space),
             np.mean([space.prior / space.prior.sum(), *learned], axis=0),
@@ -206,25 +250,29 @@ class Workspace:
 
     def judge(self, picture: str | Picture) -> dict[str, tuple[float, int]]:
         """Return each tag's probability and decision for any picture, the likeliest first."""
-        tags = self.tags()
-        features = self.features(picture, tags[0].space if tags else self._space())
-        said = {
-            tag.name: tag.estimate.judge(float(tag.classifier.scores(features)))
-            for tag in tags
-            if tag.classifier and tag.estimate
-        }
-        return dict(sorted(said.items(), key=lambda pair: -pair[1][0]))
+        views = self._describe(picture).views
+        if not (able := [tag.name for tag in self.tags() if tag.can_tag]):
+            return {}
+        outputs = (model := self.model()).apply([views])
+        p = model.probabilities(outputs.scores)
+        said = zip(p[0].tolist(), model.decide(p, outputs)[0].tolist(), strict=True)
+        ranked = sorted(zip(model.tags, said, strict=True), key=lambda pair: -pair[1][0])
+        return {name: each for name, each in ranked if name in able}
 
     def features(self, picture: str | Picture, space: FeatureSpace) -> Floats:
         """Return the place in the space of a picture given by hash, as a `Path` or in memory."""
         if isinstance(picture, str) and picture in space.rows:
             return np.asarray(space.X[space.rows[picture]])
+        return space.locate(self._describe(picture).views)
+
+    def _describe(self, picture: str | Picture) -> Described:
+        self._space()
         result = self.catalogue.describe(
             self.catalogue.places[picture] if isinstance(picture, str) else picture
         )
         if result.error is not None:
             raise MklvisionError(f"That picture cannot be read: {result.error}.")
-        return space.locate(result.views)
+        return result
 
     def _space(self) -> FeatureSpace:
         if self.catalogue.space is None:
@@ -240,23 +288,7 @@ class Workspace:
         free[[space.rows[digest] for digest in left_out if digest in space.rows]] = False
         return [space.digests[row] for row in choose(free)]
 
-    def _worst(
-        self,
-        measure: Callable[[Tag], Floats],
-        least: float,
-        count: int,
-        without: Collection[tuple[str, str]],
-    ) -> list[Question]:
-        found = []
-        for tag in self.tags():
-            values = measure(tag)
-            left_out = (*self.catalogue.gone, *(d for name, d in without if name == tag.name))
-            values[[tag.space.rows[d] for d in left_out if d in tag.space.rows]] = 0
-            found += [(values[r], tag, r) for r in np.argsort(-values)[:count] if values[r] > least]
-        return [_question(tag, row) for _, tag, row in sorted(found, key=lambda f: -f[0])[:count]]
-
 
 def _question(tag: Tag, row: int) -> Question:
-    p = None if tag.estimate is None else float(tag.estimate.probabilities[row])
-    is_likely = bool(tag.scores[row] > 0 if p is None else p >= 0.5)
-    return Question(tag.space.digests[row], tag.name, p, is_likely, int(tag.labels[row]))
+    p, digest = float(tag.probabilities[row]), tag.space.digests[row]
+    return Question(digest, tag.name, p if tag.can_tag else None, p >= 0.5, int(tag.labels[row]))

@@ -153,7 +153,7 @@ def test_from_an_unlabelled_folder_to_tags_and_through_a_kill(
         assert not list(photos.glob("*.xmp"))
         write.click()
         expect(page.get_by_text(f"Updated the tags in {len(yeses)} sidecars")).to_be_visible()
-        page.get_by_role("button", name="Train the model file").click()
+        page.get_by_role("button", name="Make the model file").click()
         assert Tagger.load(download(page, "Download the model")).annotate(tmp_path / "new.png")[
             0
         ].tags == ["red"]

@@ -70,6 +70,6 @@ class Description(BaseModel):
         model, config = tagger.model, tagger.model.config
         return cls(
             id=model.fingerprint, tags=tagger.tags, pictures=len(model.digests),
-            network=config.network.name if config.uses_network else None,
+            network=config.network.name if "network" in config.networks else None,
             view_weights=tagger.view_weights, refused=refused,
         )  # fmt: skip

@@ -8,7 +8,7 @@ import streamlit as st
 from mklapps.studio.session import notify, progress, reported
 from mklvision import MklvisionError, Tagger, Workspace, undo_sidecars, write_annotations
 from mklvision.export import ARGUMENT_FILE, SidecarCounts, SidecarWriter, write_coco
-from mklvision.workspace import annotations, train_model
+from mklvision.workspace import annotations
 
 _PROGRAMS = {"digiKam or darktable": None, "Lightroom": "lightroom"}
 _PREVIEWED = 1000
@@ -20,8 +20,8 @@ def show(workspace: Workspace) -> None:
         return
     if workspace.catalogue.is_busy:
         st.warning("Indexing is not finished. An export holds only the pictures that are indexed.")
-    if young := [tag.name for tag in workspace.tags() if tag.estimate is None]:
-        st.warning("Some tags need a batch under Teach before the model gives them to any picture:")
+    if young := [tag.name for tag in workspace.tags() if not tag.can_tag]:
+        st.warning("Some tags need more examples before the model gives them to any picture:")
         st.text(", ".join(young))
     folder = workspace.store.path.with_suffix(".exports")
     folder.mkdir(exist_ok=True)
@@ -45,13 +45,10 @@ def show(workspace: Workspace) -> None:
         _sidecars(workspace, folder / ARGUMENT_FILE)
 
     st.subheader("The model", anchor=False)
-    st.write(
-        "For `mklvision annotate`. It is trained anew in full, so its tags may differ a little "
-        "from those here."
-    )
-    if st.button("Train the model file"):
+    st.write("For `mklvision annotate`. It gives the same tags as you see here.")
+    if st.button("Make the model file"):
         with reported():
-            Tagger(train_model(workspace, progress)).save(model := folder / "model.mklv")
+            Tagger(workspace.model()).save(model := folder / "model.mklv")
             st.download_button(
                 "Download the model",
                 model.read_bytes,

@@ -42,7 +42,7 @@ def show(workspace: Workspace) -> None:
     if cards:
         st.write(task)
         grid(workspace, "review", cards, "judge", confirm)
-    elif any(tag.estimate for tag in workspace.tags()):
+    elif any(tag.can_tag for tag in workspace.tags()):
         st.success("There is nothing to review here.")
     else:
         st.info(

@@ -68,7 +68,8 @@ def _standing(workspace: Workspace, tag: Tag) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         if estimate is None or estimate.precision is None:
             st.badge("Learning", color="gray")
-            st.write(f"{said} It tags nothing by itself yet. Correct the marks below, and confirm.")
+            state = "Its precision is not known" if tag.can_tag else "It tags nothing by itself"
+            st.write(f"{said} {state} yet. Correct the marks below, and confirm.")
         else:
             good = estimate.is_good
             st.badge(

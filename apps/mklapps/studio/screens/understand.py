@@ -15,6 +15,9 @@ from mklvision.workspace import Tag
 _EXAMPLES = 4
 _VIEWS = {
     "overall": "the scene as a whole",
+    "name": "how well the tag's name describes it",
+    "subject": "what it is a picture of",
+    "region": "what its regions show",
     "extremes": "its strongest features",
     "words": "how much there is of each pattern",
     "parts": "the best match of each small part",
@@ -49,13 +52,13 @@ def show(workspace: Workspace) -> None:
 
     st.subheader("What decided it?" if picture else "What does a tag rely on?", anchor=False)
     tag = workspace.tag(choose_tag(workspace) or "")
-    if tag is None or tag.classifier is None:
+    if tag is None or not tag.classifier.beta.any():
         st.info("This tag needs an example, and other pictures to tell it from.")
     elif picture is None:
         _bars(tag.classifier.shares, "Share of the weight")
         st.caption("To see what decided one picture, click it under Browse.")
     else:
-        explanation = tag.explain(workspace.features(picture, tag.space))
+        explanation = tag.explain(workspace.features(picture, tag.space), picture)
         _bars(explanation.views, "Against the tag  ←  0  →  for the tag")
         for title, sign in (("Your examples that speak for it", 1), ("And against it", -1)):
             examples = [digest for digest, pull in explanation.examples[::sign] if pull * sign > 0]

@@ -1,0 +1,72 @@
+"""Probabilities for tags whose labelled pictures do not stand for the collection.
+
+A few examples cannot show how often other things will be taken for a tag. So each kind of evidence
+starts from the logistic model that it followed, over many tags, in a collection of everyday photos
+(`benchmarks/priors.py` fits them). People's answers then move it. Functions return the factors of
+MKL's score, the name's, the likeness and 1, with the tag as their last axis.
+"""
+
+import numpy as np
+
+from mklkernels.arrays import Floats
+from mklvision.labels.answers import NO, YES
+from mklvision.learning.lesson import Lesson
+from mklvision.learning.naming import Names
+from mklvision.model.calibration import fit_logistic
+from mklvision.model.cues import CONSTANT, MKL, NAME
+
+# Without a name, tags differ more in how far they can be trusted, and a yes keeps this margin.
+_CAUTION = 0.7
+# How far answers may move the logit's scale, the factors of MKL and the name, and the offset.
+_SPREADS = np.array([0.2, 2.0, 0.15, 1.5])
+
+
+def from_names(names: Names, bias: Floats) -> Floats:
+    """For tags with no example, or too few to hold any out. `bias` is that of MKL's score."""
+    offset = -5.75 - 0.3 * np.maximum(names.typical - 7.2, -1.5)
+    mkl = np.full(len(bias), 3.5)
+    named = np.array([mkl, 1.25 + 0 * mkl, 0 * mkl, offset - mkl * bias])
+    return _by_fit(names.fit, named, np.array([mkl, 0 * mkl, 0 * mkl, -3 - mkl * bias]))
+
+
+def from_examples(names: Names, likeness: Floats) -> Floats:
+    """For examples and no collection. `likeness` is the examples' median, each held out."""
+    one = np.ones(len(likeness))
+    named = [0.5 * one, 1.18 * one, 8.6 * one, -2.45 - 0.37 * names.typical - 10.7 * likeness]
+    nameless = [2.3 * one, 0 * one, 22.6 * one, -2.95 - _CAUTION - 11.2 * likeness]
+    return _by_fit(names.fit, np.array(named), np.array(nameless))
+
+
+def from_collection(names: Names, middle: Floats, spread: Floats, typical: Floats) -> Floats:
+    """For examples against a collection, whose MKL scores have this `middle` and `spread`.
+
+    `typical` is the examples' median held-out score.
+    """
+    zero, lead = 0 * middle, (typical - middle) / spread
+    offset = -2.1 - 0.36 * names.typical - 0.29 * lead - 0.27 * middle / spread
+    named = [0.27 / spread, 1.08 + zero, zero, offset]
+    offset = -2.3 - _CAUTION / 2 - 0.4 * lead - 0.74 * middle / spread
+    return _by_fit(names.fit, np.array(named), np.array([0.74 / spread, zero, zero, offset]))
+
+
+def updated(mix: Floats, terms: Floats, lesson: Lesson, names: Names, least: int) -> Floats:
+    """Return `mix` as the answers correct it, for the tags that have at least `least` noes.
+
+    `terms` are the held-out ones, shape (4, n_pictures, n_tags).
+    """
+    mix = mix.copy()
+    for t in np.flatnonzero((lesson.answers & (lesson.labels == NO)).sum(axis=0) >= least):
+        rows = lesson.answers[:, t]
+        X = terms[:, rows, t].T
+        changes = np.column_stack([mix[:, t], np.eye(4)[:, [MKL, NAME, CONSTANT]]])
+        # Centred on the answers, so that only the last change moves them all.
+        changes[CONSTANT, :3] -= (X @ changes[:, :3]).mean(axis=0)
+        spreads = _SPREADS * [1, mix[MKL, t] != 0, names.fit[t], 1]
+        yes = lesson.labels[rows, t] == YES
+        mix[:, t] += changes @ fit_logistic(X @ changes, yes, np.zeros(4), spreads, X @ mix[:, t])
+    mix[:CONSTANT] = np.maximum(mix[:CONSTANT], 0)
+    return mix
+
+
+def _by_fit(fit: Floats, named: Floats, nameless: Floats) -> Floats:
+    return np.asarray(fit * named + (1 - fit) * nameless)
