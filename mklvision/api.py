@@ -19,6 +19,8 @@ from mklvision.base.settings import Config, Wanted, with_goals
 from mklvision.cluster import on_ray
 from mklvision.evaluation.comparison import Comparison, compare, earlier_quality, regressions
 from mklvision.evaluation.quality import Evaluation, Trial, measure
+from mklvision.evaluation.spot_check import SpotChecks, spot_check
+from mklvision.export.tables import TableFile
 from mklvision.labels.assembling import pick_tags
 from mklvision.labels.hierarchy import match_tags, tidy
 from mklvision.labels.options import ReadOptions
@@ -293,6 +295,42 @@ class Tagger:
 
                 write_report(self.model, trial, evaluation, Path(report), cache)
         return evaluation
+
+    def spot_check(
+        self,
+        pictures: Places,
+        table: PathLike | None = None,
+        *,
+        size: int = 30,
+        tags: Sequence[str] = (),
+        progress: Progress = silent,
+        ray: str | None = None,
+    ) -> tuple[Self, SpotChecks]:
+        """Measure each tag's precision by people's answers to a random sample of its yeses.
+
+        Call it again once the sample is answered. Returns a tagger that holds the results, with a
+        higher threshold for each tag that fell short of its goal, and what was found.
+
+        Args:
+            pictures: The files or folders that the precision is wanted for.
+            table: A .csv or .jsonl file. Its answers are taken, and any open questions replace it.
+            size: How many yeses of each tag to ask about.
+            tags: The tags to check, if not all. * matches anything.
+            progress: Is told of the long steps.
+            ray: "local" or a cluster's address.
+        """
+        if size < 1:
+            raise MklvisionError(f"A sample needs at least one picture, not {size}. Try 30.")
+        chosen, files = pick_tags(self.tags, tags) if tags else self.tags, _files(pictures)
+        if output := None if table is None else TableFile(table):
+            if not output.is_read_back:
+                raise MklvisionError(f"No answers are read from {table}. End its name in .csv.")
+            output.take_edits()
+        with on_ray(ray), closing(Cache()) as cache:
+            model, found = spot_check(self.model, files, chosen, size, cache, progress)
+        if output and found.questions:
+            output.write(found.questions)
+        return type(self)(model), found
 
     def compare(self, new: Self, data: Data, needed: Iterable[str] = ()) -> Comparison:
         """Hold this tagger against one that was trained on `data`, by held-out scores.

@@ -1,13 +1,17 @@
 from .comparison import Comparison
 from .plots import check_plot_file, plot_benchmark
 from .quality import Evaluation
+from .spot_check import SpotChecks, TagCheck, exact_interval
 from .voc_benchmark import Results, run_benchmark
 
 __all__ = [
     "Comparison",
     "Evaluation",
     "Results",
+    "SpotChecks",
+    "TagCheck",
     "check_plot_file",
+    "exact_interval",
     "plot_benchmark",
     "run_benchmark",
 ]

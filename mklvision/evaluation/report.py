@@ -38,7 +38,7 @@ def write_report(
 ) -> None:
     probabilities = model.probabilities(trial.scores)
     decisions = model.policy.decide(probabilities, trial.too_far)
-    weights = model.view_weights
+    weights, name_shares = model.view_weights, model.name_weights
     sections: list[dict[str, Any]] = []
     for t, tag in enumerate(model.tags):
         p, labels, said = probabilities[:, t], trial.labels[:, t], decisions[:, t]
@@ -57,6 +57,7 @@ def write_report(
                 "curve": _curve(trial.scores[known, t], labels[known] == YES),
                 "calibration": _reliability(p[known], labels[known] == YES),
                 "weights": weights[tag],
+                "name_share": name_shares[tag],
                 "wrong": cards(order[((labels == NO) & (said != NO))[order]][::-1]),
                 "missed": cards(order[((labels == YES) & (said != YES))[order]]),
             }
@@ -82,6 +83,7 @@ def write_report(
         goals=model.config.decisions,
         sections=sections,
         suspects=doubted,
+        has_examples=bool(model.labelled),
         thumbnails=dict(zip(paths, thread_map(_inline, paths), strict=True)),
     )
     with replacing(path) as temporary:

@@ -20,6 +20,7 @@ from mklvision.labels.formats.own.written import (
     BY_PICTURE,
     BY_TAG,
     COLUMNS,
+    UNFAMILIAR,
     Decision,
     Written,
     name_checksum,
@@ -47,30 +48,59 @@ def write_annotations(
         with_no: Whether to write the tags that got a no too.
         per_picture: Whether to write exactly one row for each picture.
     """
-    path, form = Path(path), BY_PICTURE if per_picture else BY_TAG
-    if path.suffix.lower() == ".parquet":  # nobody corrects one, so it is not recorded
-        with replacing(path) as temporary:
-            rows = _rows(_current(annotations), form, with_no)
-            _write_parquet(rows, COLUMNS[form][:-1], temporary)
-        return
-    if (write := WRITERS.get(path.suffix.lower())) is None:
-        raise MklvisionError(
-            f"The format of {path} is unknown. End its name in {', '.join(WRITERS)} or .parquet."
-        )
-    check_writable(path)
-    take_edits(path)
-    with replacing(path) as temporary:
-        with temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            write(
-                _rows(recorded(_current(annotations), path, form), form, with_no),
-                COLUMNS[form],
-                file,
+    TableFile(path).write(annotations, with_no, per_picture)
+
+
+class TableFile:
+    """An output file, for callers who want it checked, or its answers taken, before a long run.
+
+    Args:
+        path: A name that ends in .csv, .jsonl or .parquet.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self.path, self._taken = Path(path), ""
+        self._write = WRITERS.get(self.path.suffix.lower())
+        if self._write is None and self.path.suffix.lower() != ".parquet":
+            raise MklvisionError(
+                f"The format of {path} is unknown. "
+                f"End its name in {', '.join(WRITERS)} or .parquet."
             )
-        if write is write_csv and temporary.is_file():
-            _mark_as_utf8(temporary)
-        keep_if_edited(path)  # only now, as it may have been saved while the pictures were tagged
-        if temporary.is_file():
-            seal(path, file_checksum(temporary))
+        check_writable(self.path)
+
+    @property
+    def is_read_back(self) -> bool:
+        """Whether it can give answers. Nobody corrects a Parquet file, so that is not recorded."""
+        return self._write is not None
+
+    def take_edits(self) -> None:
+        """Record the answers that its owner has written into the file, if there is one."""
+        exists = self.is_read_back and self.path.is_file()
+        if exists and (checksum := file_checksum(self.path)) != self._taken:
+            take_edits(self.path)
+            self._taken = checksum
+
+    def write(
+        self, annotations: Iterable[Annotation], with_no: bool = False, per_picture: bool = False
+    ) -> None:
+        """Take any edits, and replace the file. The arguments are those of `write_annotations`."""
+        path, form = self.path, BY_PICTURE if per_picture else BY_TAG
+        self.take_edits()
+        with replacing(path) as temporary:
+            if self._write is None:
+                rows = _rows(_current(annotations), form, with_no)
+                _write_parquet(rows, COLUMNS[form][:-1], temporary)
+                return
+            rows = _rows(recorded(_current(annotations), path, form), form, with_no)
+            with temporary.open(
+                "w", encoding="utf-8", errors="backslashreplace", newline=""
+            ) as file:
+                self._write(rows, COLUMNS[form], file)
+            if self._write is write_csv and temporary.is_file():
+                _mark_as_utf8(temporary)
+            keep_if_edited(path)  # only now: it may have been saved while the pictures were tagged
+            if temporary.is_file():
+                seal(path, file_checksum(temporary))
 
 
 def print_annotations(
@@ -100,10 +130,14 @@ def _rows(
     for a, version in annotations:
         path = shown(a.path or "")
         name = name_checksum(path.encode(errors="backslashreplace").decode())
+        # With no row, an unfamiliar picture would read as one that is known to have no tag.
+        likeliest = (
+            sorted(a.decisions, key=lambda t: -a.probabilities[t])[:1] if a.unfamiliar else ()
+        )
         decisions = {
             tag: Decision(word, a.giver(tag))
             for tag, word in a.decisions.items()
-            if word != "no" or (with_no and form == BY_TAG)
+            if word != "no" or (form == BY_TAG and (with_no or tag in likeliest))
         }
         if form == BY_PICTURE:
             by_person = [tag for tag in a.decisions if tag in a.by_people]
@@ -112,7 +146,8 @@ def _rows(
             yield dict(zip(COLUMNS[form], values, strict=True))
         for tag, decision in decisions.items() if form == BY_TAG else ():
             written = str(Written({tag: decision}, a.digest, name, version))
-            cells = path, tag, a.probabilities[tag], *decision, written
+            note = UNFAMILIAR if a.unfamiliar else None
+            cells = path, tag, a.probabilities[tag], *decision, note, written
             yield dict(zip(COLUMNS[form], cells, strict=True))
 
 

@@ -21,13 +21,16 @@ from samples import TAGS, write_tag_folders
 def test_train_evaluate_annotate(run, folders, small_config, tmp_path):
     model, tags = tmp_path / "m.mklv", tmp_path / "tags.csv"
     table = run("train", folders, "-o", model, "--config", small_config).out
-    assert all(word in table for word in (*TAGS, "Precision", "Recall", "Relies on"))
+    assert all(word in table for word in (*TAGS, "Relies on", "cannot show", "mklvision check"))
+    assert "Precision" not in table and "interval" not in table
     report = json.loads(run("evaluate", model, folders, "--split", "val", "--json").out)
     assert report["map"] == 1 and report["tags"]["red"]["examples"] == 6
 
     run("annotate", model, folders / "val", "-o", tags, "--all")
     rows = list(csv.DictReader(io.StringIO(tags.read_text())))
-    assert ",".join(rows[0]) == "path,tag,probability,decision,by,written" and len(rows) == 18 * 3
+    assert (
+        ",".join(rows[0]) == "path,tag,probability,decision,by,note,written" and len(rows) == 18 * 3
+    )
     assert all((row["decision"] == "yes") == (f"{row['tag']}0" in row["path"]) for row in rows)
     printed = list(csv.DictReader(io.StringIO(run("annotate", model, folders / "val").out)))
     assert printed == [row for row in rows if row["decision"] != "no"]
@@ -89,12 +92,12 @@ def test_names_stay_text(run, small_config, tmp_path):
     ("arguments", "message"),
     [
         ("train EMPTY -o OUT", "holds no pictures"),
-        ("train ONE -o OUT", "no tag to learn"),
+        ("train ONE -o OUT --config classic", "no tag to learn"),
         ("train DATA -o OUT --tags read", "Did you mean red"),
         ("train DATA -o OUT --precision 95", "Try 0.95"),
         ("train DATA -o OUT --recall rde=0.9", "'rde', which is no tag"),
         ("inspect BAD", "not in a format"),
-        ("search MODEL DATA", "either by --like"),
+        ("search MODEL DATA", "Search by one of"),
         ("search MODEL DATA --tag blue", "no tag 'blue'"),
         ("search MODEL DATA --like BAD", "cannot be read"),
         ("prune MODEL ONE -o OUT", "lacks the model's tags"),
@@ -102,7 +105,25 @@ def test_names_stay_text(run, small_config, tmp_path):
         ("evaluate MODEL DATA --report OUT", "in .html"),
         ("undo typo", "does not exist"),
         ("train DATA -o OUT --config BAD", "foldz is not a setting"),
-        ("train DATA -o OUT --config fast", "presets are accurate, classic, default"),
+        ("train DATA -o OUT --config quick", "presets are accurate, classic, default"),
+        ("train DATA -o OUT --config classic --collection typo", "typo does not exist"),
+        ("train DATA -o OUT --config classic --describe red=blood", "do not read names"),
+        ("tag DATA -o OUT", "Name the tags"),
+        ("tag DATA --tags , -o OUT", "names no tag"),
+        ("tag DATA --describe dog -o OUT", "is no description"),
+        ("tag DATA --tags dog --config fast -o OUT", "do not read names"),
+        ("tag DATA --tags dog --split val -o OUT", "need --examples"),
+        ("tag DATA --tags dog --precision dgo=0.9 -o OUT", "'dgo', which is no tag"),
+        ("tag DATA --tags dog -o BAD", ".csv, .jsonl or .parquet"),
+        ("tag DATA --tags dog -o OUT --save OUT", "a file of its own"),
+        ("tag DATA --tags dog -o OUT --save EMPTY", "is a folder"),
+        ("tag DATA --tags dog --xmp-for picasa", "digikam, darktable, lightroom"),
+        ("tag EMPTY --tags dog -o OUT", "no pictures in"),
+        ("tag DATA --examples typo -o OUT", "typo does not exist"),
+        ("check MODEL DATA -o OUT --tags read", "Did you mean red"),
+        ("check MODEL DATA -o MODEL", "is the model"),
+        ("check MODEL DATA -o check.parquet", "End its name in .csv"),
+        ("check MODEL EMPTY -o OUT", "no pictures in"),
         ("train DATA -o EMPTY", "is a folder"),
         ("train DATA -o photo.JPG", "named as a picture"),
         ("annotate BAD DATA -o OUT", "damaged"),

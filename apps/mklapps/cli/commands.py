@@ -5,6 +5,7 @@ import typer
 from mklapps.cli import answers, label_studio, studio
 from mklapps.cli.annotate import annotate
 from mklapps.cli.benchmark import voc
+from mklapps.cli.check import check
 from mklapps.cli.demo import demo
 from mklapps.cli.evaluate import evaluate
 from mklapps.cli.inspect import inspect
@@ -12,11 +13,12 @@ from mklapps.cli.plugins import cvat, fiftyone
 from mklapps.cli.prune import prune
 from mklapps.cli.search import search
 from mklapps.cli.serve import bundle, serve
+from mklapps.cli.tag import tag
 from mklapps.cli.train import train
 from mklapps.cli.undo import undo
 
 app = typer.Typer(
-    help="Learn your own tags from example pictures, and tag the rest.",
+    help="Tag pictures with your own tags, from their names or from examples.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -29,9 +31,9 @@ projects = typer.Typer(
     no_args_is_help=True,
 )
 
-for command in (demo, studio.app, inspect, train, annotate, evaluate, search, prune, undo):
+for command in (tag, demo, studio.app, inspect, train, annotate, check, evaluate, search):
     app.command()(command)
-for command in (serve, bundle, fiftyone, cvat):
+for command in (prune, undo, serve, bundle, fiftyone, cvat):
     app.command()(command)
 for command in (
     label_studio.connect,

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,13 +11,13 @@ from typer import Argument, Option
 
 from mklvision import MklvisionError
 
-Model = Annotated[Path, Argument(help="A model file from `train`.")]
+Model = Annotated[Path, Argument(help="A model file from `train` or `tag --save`.")]
 Pictures = Annotated[list[Path], Argument(help="Picture files, or folders to search.")]
 Config = Annotated[
     str | None,
     Option(
         metavar="PRESET|FILE",
-        help="default, classic, accurate, tiled, or your own TOML file.",
+        help="default, fast, classic, accurate, tiled, or your own TOML file.",
         show_default="default",
     ),
 ]
@@ -25,6 +26,23 @@ Data = Annotated[
     list[Path], Argument(help="Folders or label files. Where they disagree, the later one wins.")
 ]
 ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to write.")]
+TableOutput = Annotated[
+    Path | None,
+    Option("--output", "-o", help="A .csv, .jsonl or .parquet file.", show_default="CSV on stdout"),
+]
+WithNo = Annotated[bool, Option("--all", help="Also write the tags that got a no.")]
+PerPicture = Annotated[
+    bool, Option("--per-picture", help="Write exactly one row for each picture.")
+]
+Xmp = Annotated[bool, Option("--xmp", help="Add the yes tags to XMP sidecars.")]
+XmpFor = Annotated[
+    str | None,
+    Option(metavar="digikam|darktable|lightroom", help="--xmp, named as this program expects."),
+]
+Describe = Annotated[
+    list[str] | None,
+    Option(metavar="TAG=WORDS", help="Name a tag, and say what it shows. May be repeated."),
+]
 Precision = Annotated[
     list[str] | None,
     Option(metavar="[TAG=]SHARE", help="How often a yes must be right.", show_default="0.95"),
@@ -53,6 +71,30 @@ def shares(given: list[str] | None) -> dict[str | None, float]:
         except ValueError:
             raise MklvisionError(f"{text!r} is no goal. Write it as 0.9 or as dog=0.9.") from None
     return found
+
+
+def named_tags(lists: list[str] | None, descriptions: list[str] | None) -> dict[str, str]:
+    """Return the tags of --tags and --describe, each with its description or none."""
+    names = [
+        name.strip() for text in lists or () for name in re.split("[,\uff0c\u3001\u060c]", text)
+    ]
+    if lists and not any(names):
+        raise MklvisionError("--tags names no tag. Write it as --tags dog,beach.")
+    found = dict.fromkeys(filter(None, names), "")
+    for text in descriptions or ():
+        tag, _, words = map(str.strip, text.partition("="))
+        if not (tag and words):
+            raise MklvisionError(f'{text!r} is no description. Write it as "bat=a baseball bat".')
+        found[tag] = words
+    return found
+
+
+def check_descriptions(names: dict[str, str], are_read: bool) -> None:
+    if any(names.values()) and not are_read:
+        raise MklvisionError(
+            "These settings do not read names, so --describe would do nothing. "
+            "Use the preset default or accurate."
+        )
 
 
 def _reading(kind: Any, name: str, metavar: str | None, text: str) -> Any:
@@ -85,7 +127,10 @@ _READING = {
 
 
 def reads_labels(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options for reading labels. It gets the used ones as `**reading`."""
+    """Give a command the options for reading labels. It gets the used ones as `**reading`.
+
+    An option that the command has itself keeps the command's meaning.
+    """
 
     @functools.wraps(command)
     def run(**values: Any) -> None:
@@ -95,6 +140,7 @@ def reads_labels(command: Callable[..., None]) -> Callable[..., None]:
     added = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
         for name, kind in _READING.items()
+        if name not in {parameter.name for parameter in own}
     ]
     run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *added)}

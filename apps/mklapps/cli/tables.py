@@ -10,7 +10,6 @@ from mklapps.terminal import printable, stdout
 from mklvision.learning import percent
 
 if TYPE_CHECKING:  # they load Numba and scikit-learn, which `inspect` does without
-    from mklvision import Tagger
     from mklvision.evaluation import Evaluation, Results
     from mklvision.labels import Inspection
     from mklvision.pruning import Pruning
@@ -18,57 +17,8 @@ if TYPE_CHECKING:  # they load Numba and scikit-learn, which `inspect` does with
 _MOST_TAGS, _MOST_LINES = 200, 10
 
 
-def print_training(tagger: "Tagger") -> None:
-    from mklvision.model import are_classes
-
-    expected, weights = tagger.expected_quality(), tagger.view_weights
-    table = _table("Tag", "Examples", "Precision", "Recall")
-    table.add_column("Relies on")
-    examples = dict(zip(tagger.tags, (tagger.model.labels > 0).sum(axis=0), strict=True))
-    for tag, q in expected.tags.items():
-        main = [f"{view} {share:.0%}" for view, share in weights[tag].items() if share >= 0.05]
-        figures = percent(q.precision, q.precision_interval), percent(q.recall, q.recall_interval)
-        table.add_row(printable(tag), str(examples[tag]), *figures, printable(", ".join(main[:2])))
-    stdout.print(table)
-    if (tagger.model.labels > 0).all():
-        return
-    learned = tagger.model.learned
-    lines = [
-        f"Expected from {expected.pictures} pictures held out in turn, with 95% intervals.",
-        _decisions(expected),
-    ]
-    if are_classes(tagger.model.labels, tagger.model.tags):
-        lines.append(
-            "That holds for pictures that show one of these tags. If yours show other things too, "
-            "add a folder of such pictures, and name the real tags with --tags."
-        )
-    if learned.cross_validated:
-        lines.append(
-            f"Cross-validation chose p = {learned.setting.p:.4g}, C = {learned.setting.C:g}."
-        )
-    if (coverage := learned.coverage.mean()) < 0.9:
-        lines.append(
-            f"Only about {coverage:.0%} of the true tags seem labelled; the figures allow for it."
-        )
-    if never := [tag for tag, q in expected.tags.items() if q.precision is None]:
-        lines.append(f"Not yet good enough for a yes: {printable(', '.join(never))}. Add examples.")
-    stdout.print("\n".join(lines))
-
-
-def print_comparison(before: "Evaluation", after: "Evaluation") -> None:
-    table = _table("Old → new", "AP", "Precision", "Recall")
-    for tag, new in after.tags.items():
-        pairs = [
-            (getattr(before.tags.get(tag), name, None), getattr(new, name))
-            for name in ("ap", "precision", "recall")
-        ]
-        table.add_row(printable(tag), *(f"{percent(a)} → {percent(b)}" for a, b in pairs))
-    stdout.print(table)
-    stdout.print("Both models are measured on the same pictures, each scored as if it were new.")
-
-
 def print_evaluation(e: "Evaluation") -> None:
-    table = _table("Tag", "Examples", "AP", "Precision", "Recall")
+    table = new_table("Tag", "Examples", "AP", "Precision", "Recall")
     for tag, q in e.tags.items():
         figures = (
             (q.ap, q.ap_interval),
@@ -84,10 +34,12 @@ def print_evaluation(e: "Evaluation") -> None:
     stdout.print(
         f"mAP{method} {percent(e.map, e.map_interval)}{accuracy}, on {e.pictures} pictures."
     )
-    stdout.print(_decisions(e) + (f" {e.unfamiliar} are unfamiliar." if e.unfamiliar else ""))
+    stdout.print(
+        describe_decisions(e) + (f" {e.unfamiliar} are unfamiliar." if e.unfamiliar else "")
+    )
 
 
-def _decisions(e: "Evaluation") -> str:
+def describe_decisions(e: "Evaluation") -> str:
     return (
         f"Yes: precision {percent(e.precision, e.precision_interval)}, recall "
         f"{percent(e.recall, e.recall_interval)}.\nWith review: recall "
@@ -97,7 +49,7 @@ def _decisions(e: "Evaluation") -> str:
 
 def print_pruning(pruning: "Pruning") -> None:
     whole = pruning.steps[0]
-    table = _table("Step", pruning.measure, "ms a picture", "Speed")
+    table = new_table("Step", pruning.measure, "ms a picture", "Speed")
     table.add_column("Views")
     for step in pruning.steps:
         gone = [name for name in whole.views if name not in step.views]
@@ -116,7 +68,7 @@ def print_pruning(pruning: "Pruning") -> None:
 
 
 def print_inspection(found: "Inspection") -> None:
-    table = _table("Tag", "Yes", "No", "Unknown")
+    table = new_table("Tag", "Yes", "No", "Unknown")
     tags = sorted(found.tags, key=lambda tag: -found.tags[tag])
     for tag in sorted(tags[:_MOST_TAGS], key=str.casefold):
         yes, no = found.tags[tag], found.negatives[tag]
@@ -155,7 +107,7 @@ def print_benchmark(results: "Results") -> None:
     methods, per_block = list(results.ap), max(1, (stdout.width - 16) // 12)
     for first in range(0, len(methods), per_block):
         block = methods[first : first + per_block]
-        table = _table("AP", *map(printable, block))
+        table = new_table("AP", *map(printable, block))
         for tag in results.tags:
             table.add_row(printable(tag), *(f"{100 * results.ap[m][tag]:.1f}" for m in block))
         table.add_section()
@@ -168,7 +120,7 @@ def print_benchmark(results: "Results") -> None:
 
 def print_records(records: Sequence[Mapping[str, object]]) -> None:
     """Print a row for each record, and a column for each of their keys."""
-    table = _table(next(iter(records[0])).capitalize())
+    table = new_table(next(iter(records[0])).capitalize())
     for key in list(records[0])[1:]:
         table.add_column(key.capitalize(), overflow="fold")
     for record in records:
@@ -177,7 +129,7 @@ def print_records(records: Sequence[Mapping[str, object]]) -> None:
     stdout.print(table)
 
 
-def _table(name: str, *figures: str) -> Table:
+def new_table(name: str, *figures: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column(name, overflow="fold")
     for figure in figures:

@@ -8,14 +8,17 @@ from typer import Option
 from mklapps.cli.options import (
     Config,
     Data,
+    Describe,
     ModelOutput,
     Precision,
     Ray,
     Recall,
+    check_descriptions,
+    named_tags,
     reads_labels,
     shares,
 )
-from mklapps.terminal import say, show_progress
+from mklapps.terminal import say, show_progress, stdout
 from mklvision import MklvisionError
 
 
@@ -24,6 +27,13 @@ def train(
     data: Data,
     output: ModelOutput,
     config: Config = None,
+    collection: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="PICTURES", help="Learn from the pictures to be tagged too. May be repeated."
+        ),
+    ] = None,
+    describe: Describe = None,
     start: Annotated[
         Path | None, Option("--from", metavar="MODEL", help="Add to this model's examples.")
     ] = None,
@@ -36,32 +46,44 @@ def train(
     **reading: Any,
 ) -> None:
     """Learn tags from example pictures."""
-    from mklapps.cli.tables import print_comparison, print_training
+    from mklapps.cli.learned import offer_spot_check, print_comparison, print_training
     from mklvision import Tagger, load_config
     from mklvision.base import with_goals
+    from mklvision.labels import levels
     from mklvision.model import check_model_path
 
     check_model_path(output)
-    old = None if start is None else Tagger.load(start)
+    old, names = None if start is None else Tagger.load(start), named_tags(None, describe)
     settings = old.model.config if old and not config else load_config(config or "default")
     settings = with_goals(settings, shares(precision), shares(recall))
+    check_descriptions(names, settings.names)
+    options: dict[str, Any] = reading | {
+        "collection": collection,
+        "progress": show_progress,
+        "ray": ray,
+    }
     if old is None:
-        tagger, before = (
-            Tagger.train(data, settings, progress=show_progress, ray=ray, **reading),
-            None,
-        )
+        tagger, before = Tagger.train(data, settings, names=names, **options), None
     else:
-        tagger, before = old.retrain(data, settings, progress=show_progress, ray=ray, **reading)
+        settings = settings.model_copy(update={"descriptions": settings.descriptions | names})
+        tagger, before = old.retrain(data, settings, **options)
+        known = {name.casefold() for tag in tagger.tags for name in (tag, levels(tag)[-1])}
+        for name in (name for name in names if name.casefold() not in known):
+            say(
+                f"There is no tag {name!r} to describe. With --from, a new tag needs examples.",
+                "yellow",
+            )
     replaces_old = start is not None and output.exists() and output.samefile(start)
     refused = old is not None and replaces_old and not force and bool(old.regressions(tagger))
     if not refused:
         tagger.save(output)
-    print_training(tagger)
+    print_training(tagger, stdout)
     if before is not None:
-        print_comparison(before, tagger.expected_quality())
+        print_comparison(before, tagger)
     if refused:
         raise MklvisionError(
             f"Kept {output}, as the new model is worse; see above. Check the new labels, and "
             "`mklvision answers list`. To replace it all the same, add --force."
         )
+    offer_spot_check(tagger, output, collection or [], stdout)
     say(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).")

@@ -41,7 +41,7 @@ from mklvision.labels.parsed import ParsedLabels
 
 OWN_OUTPUT = "mklvision's output"
 
-_OUR_HEADINGS = {"path", "tag", "tags", "status", "review", "decision", "by"}
+_OUR_HEADINGS = {"path", "tag", "tags", "status", "review", "decision", "by", "note"}
 
 
 def read_own_output(table: Table, options: ReadOptions) -> ParsedLabels | None:

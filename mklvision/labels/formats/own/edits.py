@@ -89,7 +89,9 @@ def selective_decisions(statements: Iterable[Statement]) -> set[str]:
     """
     labels: dict[str, list[int]] = {"yes": [], "review": [], "no": []}
     for statement in statements:
-        if statement.kind != "person":
+        # An unfamiliar picture's no has a row without --all, so it does not stand for the noes.
+        is_stray = statement.row.unfamiliar and statement.model_said == "no"
+        if statement.kind != "person" and not is_stray:
             labels[statement.model_said].append(statement.label * (statement.kind != "model"))
     fair = {word for word, own in labels.items() if own.count(UNKNOWN) <= _SKIPPED * len(own)}
     fair -= set() if NO in labels["no"] else {"no"}  # the noes have rows only with --all

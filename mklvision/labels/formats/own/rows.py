@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.answers import NO, UNKNOWN, YES
-from mklvision.labels.formats.own.written import Written
+from mklvision.labels.formats.own.written import UNFAMILIAR, Written
 from mklvision.labels.formats.tables.headers import answer
 from mklvision.labels.formats.tables.spreadsheets import is_converted
 from mklvision.labels.formats.tables.table import Table
@@ -44,6 +44,7 @@ class Row:
     by: str = ""
     typed: bool = False
     """Whether it lacks what all the rows that we wrote have, so that a person has added it."""
+    unfamiliar: bool = False
 
 
 def unread_columns(table: Table) -> list[int]:
@@ -64,8 +65,8 @@ def written_cells(table: Table) -> list[Written | None]:
 def tag_rows(table: Table, cells: Sequence[Written | None]) -> Iterator[Row]:
     has_figures = any(map(any, map(table.column, table.headed(FIGURE))))
     all_marked = has_figures or any(cells)
-    columns = _columns(table, "tag", FIGURE, "decision", "by", _VERDICT)
-    for (number, (path, tag, figure, word, by, verdict)), written in zip(
+    columns = _columns(table, "tag", FIGURE, "decision", "by", _VERDICT, "note")
+    for (number, (path, tag, figure, word, by, verdict, note)), written in zip(
         columns, cells, strict=True
     ):
         if written and not table.headed("tag"):
@@ -76,7 +77,8 @@ def tag_rows(table: Table, cells: Sequence[Written | None]) -> Iterator[Row]:
             word = word if judged == "review" else _BY_A_PERSON.get(judged, judged)
         if tag:
             typed = all_marked and not figure and written is None
-            yield Row(number, path, tag, word, written, _probability(figure), by.casefold(), typed)
+            details = _probability(figure), by.casefold(), typed, note.startswith(UNFAMILIAR)
+            yield Row(number, path, tag, word, written, *details)
 
 
 def picture_rows(table: Table, cells: Sequence[Written | None]) -> Iterator[Row]:

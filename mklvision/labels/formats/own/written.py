@@ -14,9 +14,11 @@ from mklvision.labels.formats.tables.spreadsheets import ascii_part
 
 BY_TAG, BY_PICTURE = "tags", "pictures"
 COLUMNS = {
-    BY_TAG: ("path", "tag", "probability", "decision", "by", "written"),
+    BY_TAG: ("path", "tag", "probability", "decision", "by", "note", "written"),
     BY_PICTURE: ("path", "status", "tags", "review", "error", "by", "by_person", "written"),
 }
+UNFAMILIAR = "unfamiliar"
+"""The `note` of a picture that is unlike the examples. Its likeliest tag always has a row."""
 
 _ITEM = r"(?:yes|review|no):(?:model|person):[\w.~%-]+"
 _CELL = re.compile(rf"(none|{_ITEM}(?:\+{_ITEM})*)/(\w*)/([0-9a-f]{{4}})/(\d{{1,9}})", re.ASCII)
