@@ -34,6 +34,30 @@ def empty_cache() -> Iterator[Path]:
         yield Path(folder)
 
 
+def keep_tokens() -> None:
+    """Leave the networks' outputs in the cache, 0.3 MB a picture.
+
+    Each model has its own visual words, so the networks would otherwise run anew for every model.
+    Results are the same.
+    """
+    from mklvision.views.extraction import Sources
+
+    features = Sources.features
+    Sources.features = lambda self, *given, hold=True: features(self, *given[:3], True)
+    Sources.release = lambda *_: None
+
+
+def voc_splits(root: str, split: str) -> tuple:
+    """Return what to learn from and what to score: `train` and `val`, or two parts of `train`."""
+    from mklvision import read_dataset
+
+    train = read_dataset(root, "train")
+    if split == "val":
+        return train, read_dataset(root, "val")
+    rows = range(len(train.pictures))
+    return train.take([row for row in rows if row % 3]), train.take(rows[::3])
+
+
 def seconds(function: Callable[[], object], repeats: int = 1) -> float:
     """Return the best time of some runs."""
     times = []

@@ -1,4 +1,4 @@
-"""The loop of correcting: python corrections.py VOC2007 [val|train] [SEED]
+"""The loop of correcting: python corrections.py VOC2007 [val|train] [SEED] [PRESET]
 
 Train on 12 examples of each tag and 50 other pictures. Then, twice: tag 200 new photos, answer
 every review, set the wrong yeses to no, leave the right ones alone, and train again with --from. At
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from common import keep_tokens
 from mklvision import Tagger, read_dataset, write_annotations
 
 SETS = [
@@ -56,7 +57,7 @@ def scores(tagger, data, tags):
     return np.mean(figures, axis=0)
 
 
-def run(train, val, tags, later, seed, home):
+def run(train, val, tags, later, seed, config, home):
     os.environ["MKLVISION_DATA"] = str(home / "data")
     free = list(np.random.default_rng(seed).permutation(len(train.pictures)))
     truth = {
@@ -76,7 +77,7 @@ def run(train, val, tags, later, seed, home):
     rounds = [link(draw(200), home / f"photos-{i}") for i in (1, 2)]
     untouched = val or train.take(free)
 
-    tagger = Tagger.train(home / "tagged", tags=tags)
+    tagger = Tagger.train(home / "tagged", config, tags=tags)
     figures, worse = [scores(tagger, untouched, tags)], []
     for photos in rounds:
         write_annotations(tagger.stream(photos), table := home / "tags.csv")
@@ -85,7 +86,7 @@ def run(train, val, tags, later, seed, home):
         figures.append(scores(tagger, untouched, tags))
         worse += old.regressions(tagger)
     added = tagger.retrain(home / "more")[0]
-    anew = Tagger.train([home / "tagged", home / "more"], tags=[*tags, later])
+    anew = Tagger.train([home / "tagged", home / "more"], config, tags=[*tags, later])
     print(
         f"{', '.join(tags):38}",
         " -> ".join("{2:.3f} ({0:.2f}, {1:.2f})".format(*each) for each in figures),
@@ -98,12 +99,13 @@ def run(train, val, tags, later, seed, home):
     )
 
 
-def main(root, split="val", seed="0"):
+def main(root, split="val", seed="0", config="default"):
+    keep_tokens()
     train, val = read_dataset(root), read_dataset(root, "val") if split == "val" else None
     print("F1 (precision, recall) in each round | the new tag's precision and recall")
     for number, (tags, later) in enumerate(SETS):
         with tempfile.TemporaryDirectory() as home:
-            run(train, val, tags, later, 10 * int(seed) + number, Path(home))
+            run(train, val, tags, later, 10 * int(seed) + number, config, Path(home))
 
 
 if __name__ == "__main__":

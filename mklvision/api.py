@@ -36,8 +36,10 @@ from mklvision.model.scoring import extractor_for, score_pictures
 from mklvision.model.storage import load_model, save_model
 from mklvision.pictures.inputs import PictureInput, count_pictures, expand
 from mklvision.pruning.pipeline import Pruning, prune
-from mklvision.search.index import Hit, Index
+from mklvision.search.index import Index
+from mklvision.search.ranking import Hit
 from mklvision.search.stored import IndexStore
+from mklvision.search.words import search_text, settings_for_words
 from mklvision.views.presets import load_config
 
 logger = logging.getLogger(__name__)
@@ -134,6 +136,7 @@ class Tagger:
         config: Config | PathLike | None = None,
         *,
         collection: Places | None = None,
+        names: Tags = (),
         split: str | None = None,
         progress: Progress = silent,
         ray: str | None = None,
@@ -143,14 +146,17 @@ class Tagger:
 
         Returns the new tagger, and this one's quality on the same pictures and labels as the new
         one's `expected_quality`. Without a `collection`, it keeps any that this model learned from.
+        The arguments are those of `train`; `config` is by default this model's.
         """
-        settings = self.model.config if config is None else load_config(config)
+        settings = _describing(self.model.config if config is None else load_config(config), names)
         dataset = read_dataset(data, split, **reading)
-        _check_goals(settings, [*self.tags, *dataset.tags])
+        _check_goals(settings, [*(known := [*self.tags, *dataset.tags]), *names])
+        check_reads_names(settings, [n for n in names if n not in match_tags(names, known)])
         with on_ray(ray), closing(Cache()) as cache:
             added = collect(
                 worth_adding(self.model, dataset, bool(reading.get("tags"))), cache, progress
             )
+            added = with_named_tags(added, names, self.tags) if names else added
             model = train(
                 prepare_more(self.model, added, settings, cache, progress, _files(collection)),
                 progress,
@@ -245,8 +251,7 @@ class Tagger:
 
     def index(self, pictures: PathLike | Iterable[PathLike], progress: Progress = silent) -> Index:
         """Return files and folders ready to search. What was annotated is not scored again."""
-        places = [pictures] if isinstance(pictures, str | os.PathLike) else pictures
-        return Index.of(self.model, places, progress)
+        return Index.of(self.model, pictures, progress)
 
     def search(
         self,
@@ -254,14 +259,27 @@ class Tagger:
         *,
         like: PictureInput | None = None,
         tag: str | None = None,
+        text: str | None = None,
         top: int = 20,
         progress: Progress = silent,
     ) -> list[Hit]:
-        """Return the pictures that are most `like` an example, or most likely to have a `tag`."""
-        if tag is not None and like is None:
+        """Return the best matches for one of `like`, `tag` and `text`.
+
+        Args:
+            pictures: Files, or folders to search.
+            like: An example picture.
+            tag: One of the model's tags.
+            text: Any words. A model with no image-text network takes that of `default`.
+            top: How many to return.
+            progress: Is told of the pictures that are new to the index.
+        """
+        if text is not None and like is None and tag is None:
+            config = settings_for_words(self.model.config)
+            return search_text(pictures, text, top, config, progress=progress)
+        if tag is not None and like is None and text is None:
             pick_tags(self.tags, [tag])  # a typing error should not wait for the index
             return self.index(pictures, progress).with_tag(tag, top)
-        if like is not None and tag is None:
+        if like is not None and tag is None and text is None:
             if isinstance(like, str | os.PathLike) and not Path(like).is_file():
                 raise MklvisionError(f"There is no picture {like}. Check the path.")
             with closing(Cache()) as cache, ThreadPoolExecutor(1) as pool:
@@ -269,7 +287,7 @@ class Tagger:
                 pool.map(extractor_for(self.model, cache).describe, islice(expand(like), 1))
                 index = self.index(pictures, progress)
             return index.like(like, top)
-        raise MklvisionError("Search either by --like PICTURE or by --tag TAG.")
+        raise MklvisionError("Search either by --like PICTURE, --tag TAG or --text WORDS.")
 
     def evaluate(
         self,

@@ -71,7 +71,7 @@ class Trial:
     paths: tuple[Path, ...] = ()
     ap_method: str = "steps"
     skipped: tuple[Skipped, ...] = ()
-    unfamiliar: int = 0
+    unfamiliar: Bools | None = None
     trained_on: int = 0
     is_sample: bool = True
     """Whether the pictures stand for those to be tagged. Only then do they show a precision."""
@@ -111,7 +111,7 @@ class Trial:
         return cls(
             outputs.scores, outputs.too_far, labels, (labels == YES).astype(np.float64),
             np.unique(keys, return_inverse=True)[1], tuple(collection.paths), dataset.ap_method,
-            tuple(collection.skipped), int(outputs.unfamiliar.sum()), seen,
+            tuple(collection.skipped), outputs.unfamiliar, seen,
         )  # fmt: skip
 
 
@@ -133,7 +133,8 @@ def score_collection(
 def measure(model: Model, trial: Trial) -> Evaluation:
     labels, groups = trial.labels, trial.groups
     probabilities = model.probabilities(trial.scores)
-    decisions = model.policy.decide(probabilities, trial.too_far)
+    unfamiliar = np.zeros(len(labels), bool) if trial.unfamiliar is None else trial.unfamiliar
+    decisions = model.decide(probabilities, trial.too_far, unfamiliar)
     tags = {
         tag: tag_quality(
             trial.scores[:, t],
@@ -163,5 +164,5 @@ def measure(model: Model, trial: Trial) -> Evaluation:
         *share(said_yes[positive], pairs[positive]),
         share((decisions != NO)[positive], pairs[positive])[0],
         share((decisions == REVIEW).any(axis=1), groups)[0] or 0.0,
-        trial.unfamiliar, trial.trained_on,
+        int(unfamiliar.sum()), trial.trained_on,
     )  # fmt: skip

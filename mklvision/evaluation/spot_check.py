@@ -145,7 +145,8 @@ class _Candidates(NamedTuple):
 
         def results(history: History) -> Iterator[Described]:
             for batch, outputs in score_pictures(model, pictures, cache):
-                decisions, rows = model.decide(model.probabilities(outputs.scores), outputs), []
+                p, rows = model.probabilities(outputs.scores), []
+                decisions = model.decide(p, outputs.too_far, outputs.unfamiliar)
                 for row, result in enumerate(r for r in batch if r.error is None):
                     is_new = (decisions[row] == YES).any() and result.digest not in found
                     if is_new and model.labelled.isdisjoint(history.files.versions(result.digest)):
@@ -167,7 +168,7 @@ class _Candidates(NamedTuple):
 
     def samples(self, model: Model, tags: Sequence[str], size: int) -> dict[str, _Sample]:
         probabilities, thresholds = model.probabilities(self.outputs.scores), _thresholds(model)
-        yes, samples = model.decide(probabilities, self.outputs) == YES, {}
+        yes, samples = model.policy.decide(probabilities, self.outputs.too_far) == YES, {}
         for tag in tags:
             t, salt = model.tags.index(tag), f"{tag!a} {thresholds[tag]:.9f}"
             order = sorted(

@@ -19,7 +19,8 @@ def write_coco(annotations: Iterable[Annotation], path: PathLike) -> None:
         images.append({"id": number, "file_name": str(a.path), "unknown_category_ids": unknown})
         for tag in a.tags:
             place = {"id": len(found) + 1, "image_id": number, "category_id": ids[tag]}
-            found.append(place | {"score": a.probabilities[tag], "by": a.giver(tag)})
+            score = 1.0 if tag in a.by_people else min(a.probabilities[tag], 1 - 1e-6)
+            found.append(place | {"score": score, "by": a.giver(tag)})
     categories = [{"id": number, "name": tag} for tag, number in ids.items()]
     with replacing(path) as temporary:
         temporary.write_text(

@@ -23,13 +23,16 @@ from mklvision.learning.fitting import learn
 from mklvision.learning.lesson import LEAST_COLLECTION, Lesson
 from mklvision.learning.naming import Names
 from mklvision.learning.problem import Problem
-from mklvision.model.cues import CONSTANT, MKL, Cues
+from mklvision.model.cues import CONSTANT, MKL, NAME, Cues
 from mklvision.model.exclusion import find_exclusive
 from mklvision.model.parameters import Basis, Learned, Setting
 
 _NARROW, _NARROW_ALONE = 0.24, 0.45  # mean cosines with other pictures, and among the examples
 _COLLECTION_WEIGHT = 18  # all its pictures together count as this many noes
 _LIKELY_NAME, _LIKELY_SCORE = 3, 0.4  # from here, an unlabelled picture does not count as a no
+_MOST_ROUNDS = 4
+_WORTH_A_LOOK = -1.7  # the logit of 0.15
+_FEW_TAGS = 4
 _VETO = 2.5  # logits by which a score may exceed what the examples alone give
 _CONFUSED = 2.5  # a name's median score on another tag's examples
 
@@ -86,9 +89,15 @@ def _against_collection(
     assert lesson.unlabelled is not None
     problem, setting = _problem(Ks, lesson, names, settings), _first(lesson, settings)
     scores = problem.hold_out([setting], progress, "Searching the collection")[setting]
-    middle, _, typical = _levels(scores, lesson)
-    likely = _at_most_half(scores, scores > middle + _LIKELY_SCORE * (typical - middle), lesson)
-    if (likely & (problem.labels == NO)).any():
+    for done in range(_MOST_ROUNDS):
+        middle, _, typical, _ = _levels(scores, lesson)
+        least = middle + _LIKELY_SCORE * (typical - middle)
+        least = np.maximum(least, _quantiles(scores, lesson.examples, 0.1))
+        likely = _at_most_half(scores, scores > least, lesson)
+        # A tag that is common in the collection shows itself only little by little.
+        enough = 0.05 * lesson.unlabelled.sum(axis=0) if done else 0
+        if not ((likely & (problem.labels == NO)).sum(axis=0) > enough).any():
+            break
         problem = replace(problem, labels=problem.labels * ~likely)
         scores = problem.hold_out([setting], progress, "Cross-validating")[setting]
     weights, bias, beta = problem.fit(setting, progress)
@@ -96,7 +105,7 @@ def _against_collection(
     said = np.where(lesson.presumed, UNKNOWN, lesson.labels)[~lesson.unlabelled.all(axis=1)]
     exclusive = find_exclusive(said, lesson.tags, np.zeros(said.shape))
     learned = replace(learned, weights=weights.T, bias=bias, exclusive=exclusive)
-    mix = priors.from_collection(names, *_levels(scores, lesson))
+    mix = priors.from_collection(names, _levels(scores, lesson))
     return _with_prior(learned, mix, lesson, names, settings, scores), beta
 
 
@@ -107,10 +116,13 @@ def _beyond_examples(
     members = lesson.examples.astype(np.float32)
     counts, sums = members.sum(axis=0), summaries.T @ members
     likeness = (summaries @ sums - members) / (counts - members)  # each example is held out
-    mix = priors.from_examples(names, _medians(likeness, lesson.examples))
-    mkl = among.held_out - among.mix[1] * names.scores - among.mix[CONSTANT]
-    ceiling = among.mix * among.sigmoids[0]
-    ceiling[CONSTANT] += among.sigmoids[1] + _VETO
+    mix = priors.from_examples(names, _quantiles(likeness, lesson.examples))
+    mkl = among.held_out - among.mix[NAME] * names.scores - among.mix[CONSTANT]
+    own = among.mix * among.sigmoids[0]
+    own[CONSTANT] += among.sigmoids[1]
+    # The more tags there are, the more of the world each one's noes have shown.
+    mix += max(1 - _FEW_TAGS / len(lesson.tags), 0) * (own - mix)
+    ceiling = own + _VETO * np.eye(4)[:, [CONSTANT]]
     learned = replace(among, ceiling=ceiling, prototypes=sums / counts)
     return _with_prior(learned, mix, lesson, names, settings, mkl, likeness)
 
@@ -121,6 +133,10 @@ def _with_prior(
 ) -> Learned:  # fmt: skip
     """Return tags whose score is the logit that `mix` gives, as people's answers correct it."""
     terms = np.array(np.broadcast_arrays(mkl, names.scores, likeness, 1.0))
+    # However hard a tag is, a picture that scores as its typical example does is worth a review.
+    typical = _quantiles(np.einsum("kt,knt->nt", mix, terms), lesson.examples)
+    enough = lesson.examples.sum(axis=0) >= settings.min_examples
+    mix[CONSTANT] += np.maximum(_WORTH_A_LOOK - typical, 0) * enough
     plain = Learned.plain(learned.setting, 0, 0, len(lesson.tags))
     learned = replace(
         learned,
@@ -157,32 +173,34 @@ def _at_most_half(scores: Floats, likely: Bools, lesson: Lesson) -> Bools:
     """Return the unlabelled pictures that are `likely`, but leave enough to stand for the rest."""
     assert lesson.unlabelled is not None
     sizes = lesson.unlabelled.sum(axis=0)
-    above = (scores > _medians(scores, lesson.unlabelled)) & (sizes >= LEAST_COLLECTION)
+    above = (scores > _quantiles(scores, lesson.unlabelled)) & (sizes >= LEAST_COLLECTION)
     return np.asarray(likely & lesson.unlabelled & above)
 
 
-def _levels(scores: Floats, lesson: Lesson) -> tuple[Floats, Floats, Floats]:
-    """Return the middle and the spread of the collection's scores, and the examples' median.
-
-    The spread is that of the lower half, which the tag's own pictures do not reach.
-    """
+def _levels(scores: Floats, lesson: Lesson) -> priors.Levels:
+    """The spread is that of the lower half, which the tag's own pictures do not reach."""
     assert lesson.unlabelled is not None
     few = lesson.unlabelled.sum(axis=0) < LEAST_COLLECTION
     rest, typical = (
         lesson.unlabelled | (few & (lesson.labels == NO)),
-        _medians(scores, lesson.examples),
+        _quantiles(scores, lesson.examples),
     )
     # A collection may mostly have the tag, so what is like the examples is set aside.
     floor = np.array([np.quantile(s[own], 0.05) for s, own in zip(scores.T, rest.T, strict=True)])
     rest &= scores <= np.maximum(
         (floor + 3 * typical) / 4, np.where(rest, scores, np.inf).min(axis=0)
     )
-    middle = _medians(scores, rest)
-    spread = (middle - _medians(scores, rest, 0.1)) / 1.28
-    return middle, np.maximum(spread, np.maximum((typical - middle) / 20, 1e-3)), typical
+    middle = _quantiles(scores, rest)
+    spread = (middle - _quantiles(scores, rest, 0.1)) / 1.28
+    span = np.maximum(typical - middle, 1e-3)
+    halfway, near = (
+        ((scores > middle + part * span) & lesson.unlabelled).sum(axis=0) for part in (0.3, 0.6)
+    )
+    gap = np.log((near + 1) / (halfway - near + 1))
+    return priors.Levels(middle, np.maximum(spread, span / 20), typical, gap)
 
 
-def _medians(values: Floats, chosen: Bools, quantile: float = 0.5) -> Floats:
+def _quantiles(values: Floats, chosen: Bools, quantile: float = 0.5) -> Floats:
     columns = zip(values.T, chosen.T, strict=True)
     return np.array([np.quantile(v[own], quantile) if own.any() else 0 for v, own in columns])
 

@@ -40,7 +40,8 @@ class Names(NamedTuple):
             own = scores[lesson.examples[:, t], t]
             median, n = float(np.median(own)), len(own)
             typical[t] = (n * median + _USUAL_YES) / (n + 1)
-            lead = median - max(_level_of_others(scores[:, t], lesson, t) - _HIGH_NO, 0)
+            # A name that suits the other pictures as well must come out a little under zero.
+            lead = median - 1.3 * max(_level_of_others(scores[:, t], lesson, t) - _HIGH_NO, 0)
             fit[t] = sigmoid(
                 np.log(_ODDS)
                 + _log_density(lead, n, *_FITTING)

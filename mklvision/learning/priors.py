@@ -6,6 +6,8 @@ starts from the logistic model that it followed, over many tags, in a collection
 MKL's score, the name's, the likeness and 1, with the tag as their last axis.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mklkernels.arrays import Floats
@@ -19,6 +21,18 @@ from mklvision.model.cues import CONSTANT, MKL, NAME
 _CAUTION = 0.7
 # How far answers may move the logit's scale, the factors of MKL and the name, and the offset.
 _SPREADS = np.array([0.2, 2.0, 0.15, 1.5])
+
+
+class Levels(NamedTuple):
+    """Where each tag's held-out MKL scores lie."""
+
+    middle: Floats
+    """Of the collection's, as is `spread`."""
+    spread: Floats
+    typical: Floats
+    """The examples' median."""
+    gap: Floats
+    """The log ratio of the collection's pictures that are near the examples to those halfway."""
 
 
 def from_names(names: Names, bias: Floats) -> Floats:
@@ -37,16 +51,14 @@ def from_examples(names: Names, likeness: Floats) -> Floats:
     return _by_fit(names.fit, np.array(named), np.array(nameless))
 
 
-def from_collection(names: Names, middle: Floats, spread: Floats, typical: Floats) -> Floats:
-    """For examples against a collection, whose MKL scores have this `middle` and `spread`.
-
-    `typical` is the examples' median held-out score.
-    """
+def from_collection(names: Names, levels: Levels) -> Floats:
+    """For examples that were learned against a collection."""
+    middle, spread, typical, gap = levels
     zero, lead = 0 * middle, (typical - middle) / spread
     offset = -2.1 - 0.36 * names.typical - 0.29 * lead - 0.27 * middle / spread
     named = [0.27 / spread, 1.08 + zero, zero, offset]
-    offset = -2.3 - _CAUTION / 2 - 0.4 * lead - 0.74 * middle / spread
-    return _by_fit(names.fit, np.array(named), np.array([0.74 / spread, zero, zero, offset]))
+    offset = -3.6 - _CAUTION / 2 - 0.31 * lead + 1.3 * gap - 0.75 * middle / spread
+    return _by_fit(names.fit, np.array(named), np.array([0.75 / spread, zero, zero, offset]))
 
 
 def updated(mix: Floats, terms: Floats, lesson: Lesson, names: Names, least: int) -> Floats:

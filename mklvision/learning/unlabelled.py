@@ -3,12 +3,14 @@
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from mklvision.base.cache import Cache
+from mklvision.base.database import RecordsUnavailable
 from mklvision.base.errors import MklvisionError
 from mklvision.base.progress import Progress
 from mklvision.labels.assembling import combine
@@ -22,10 +24,12 @@ from mklvision.views.jobs import Job
 _SAMPLE = 600  # more gained nothing, and each makes the model larger
 
 
-def with_named_tags(examples: Collection | None, names: Iterable[str]) -> Collection:
-    """Return the examples, with a column for each name that is not one of their tags yet."""
+def with_named_tags(
+    examples: Collection | None, names: Iterable[str], others: Sequence[str] = ()
+) -> Collection:
+    """Return the examples with a column for each name. It may be one of their tags or `others`."""
     examples = examples or Collection(_unlabelled([], []), [], [])
-    known, names = list(examples.dataset.tags), list(map(tidy, names))
+    known, names = [*others, *examples.dataset.tags], list(map(tidy, names))
     if not all(names):
         raise MklvisionError("A tag needs a name.")
     names = list({name.casefold(): name for name in reversed(names)}.values())[::-1]
@@ -64,6 +68,8 @@ def with_collection(
             history.answers(digest, path)  # follows a picture that was rotated or saved again
     rest = Collection(_unlabelled(list(found.values()), examples.dataset.tags), list(found), [])
     rest = rest.answered(keeping=set(rest.digests[:size]))
+    with History() as history, suppress(RecordsUnavailable):  # so that retraining finds them
+        history.files.note(zip(rest.digests, rest.paths, strict=True))
     both = combine([examples.dataset, rest.dataset], [examples.digests, rest.digests])
     return replace(examples, dataset=both, digests=examples.digests + rest.digests)
 

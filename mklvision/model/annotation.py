@@ -94,7 +94,7 @@ def annotations_of(
     model: Model, batch: Iterable[Described], outputs: Outputs
 ) -> Iterator[Annotation]:
     probabilities = model.probabilities(outputs.scores)
-    decisions = model.decide(probabilities, outputs)
+    decisions = model.decide(probabilities, outputs.too_far, outputs.unfamiliar)
     rows = zip(probabilities, decisions.tolist(), outputs.unfamiliar.tolist(), strict=True)
     for result in batch:
         path = result.picture if isinstance(result.picture, Path) else None

@@ -211,13 +211,14 @@ class Model:
             self.learned.exclusive, self.learned.coverage, reviewed, self.learned.basis,
         )  # fmt: skip
         checked = [self.checks[tag].threshold if tag in self.checks else 0 for tag in self.tags]
-        return replace(policy, yes=np.maximum(policy.yes, checked))
+        review = np.minimum(policy.review, policy.yes)
+        return replace(policy, yes=np.maximum(policy.yes, checked), review=review)
 
-    def decide(self, probabilities: Floats, outputs: Outputs) -> Labels:
+    def decide(self, probabilities: Floats, too_far: Bools, unfamiliar: Bools) -> Labels:
         """Return the decisions. An unfamiliar picture is reviewed, if the model expects none."""
-        decisions = self.policy.decide(probabilities, outputs.too_far)
+        decisions = self.policy.decide(probabilities, too_far)
         if (self.learned.basis == Basis.HELD_OUT).any():
-            rows = np.flatnonzero(outputs.unfamiliar)
+            rows = np.flatnonzero(unfamiliar)
             decisions[rows, probabilities[rows].argmax(axis=1)] = REVIEW
         return decisions
 

@@ -15,7 +15,9 @@ from mklvision.labels.answers import YES
 from mklvision.labels.dataset import Labels
 
 _NEIGHBOURS, _TAG_NEIGHBOURS = 5, 15
-_AMONG_CLASSES = 5  # times `decisions.unfamiliar`: the share of examples that each limit holds back
+# Times `decisions.unfamiliar`: the share of the examples that each limit holds back from a yes.
+_AMONG_CLASSES = 12
+_CLEAR = 0.5  # a score that is always enough: halfway to the margin
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,13 @@ class NoveltyDetector:
     tag_thresholds: Floats
     """For each tag, the least similarity to its own examples."""
     least_scores: Floats
-    """For each tag, the least score. If there are any, what is near no tag is unfamiliar."""
+    """For each tag, the least score. If there are any, what no tag claims is unfamiliar."""
+    typical_score: float = np.inf
+    """From this score, which most examples reach, `tag_thresholds` do not apply."""
 
     @classmethod
     def off(cls, n_tags: int) -> Self:
-        return cls([], -np.inf, *np.full((2, n_tags), -np.inf))
+        return cls([], -np.inf, np.full(n_tags, -np.inf), np.full(n_tags, -np.inf))
 
     @classmethod
     def fit(
@@ -65,8 +69,16 @@ class NoveltyDetector:
         if classes:
             to_tags = _to_tags(K, labels[support])
             examples = (labels == YES) & np.isfinite(to_tags)
-            limits = (_limits(v, examples, share * _AMONG_CLASSES) for v in (to_tags, scores))
-            novelty = cls(views, novelty.threshold, *limits)
+            if examples.any():
+                held_back = min(share * _AMONG_CLASSES, 0.5)
+                low = min(np.quantile(scores[examples], held_back), _CLEAR)
+                least = np.where(examples.any(axis=0), low, -np.inf)
+                novelty = replace(
+                    novelty,
+                    tag_thresholds=_limits(to_tags, examples, held_back),
+                    least_scores=least,
+                    typical_score=float(np.quantile(scores[examples], 0.25)),
+                )
         too_far = novelty.detect(K, labels[support], scores)[1]
         return novelty, too_far & np.isfinite(similarity)[:, None]
 
@@ -76,11 +88,11 @@ class NoveltyDetector:
         `K` is the mean kernel of `views`, shape (n_pictures, n_support).
         """
         unfamiliar = _mean_of_best(K, _NEIGHBOURS) < self.threshold
+        unfamiliar |= scores.max(axis=1) < min(self.least_scores.max(), 0)
         too_far = unfamiliar[:, None] | (scores < self.least_scores)
         if np.isfinite(self.tag_thresholds).any():
-            too_far |= _to_tags(K, support_labels) < self.tag_thresholds
-        if np.isfinite(self.least_scores).any():
-            unfamiliar = np.asarray(too_far[:, np.isfinite(self.least_scores)].all(axis=1))
+            unlike = _to_tags(K, support_labels) < self.tag_thresholds
+            too_far |= unlike & (scores < self.typical_score)
         return unfamiliar, too_far
 
 
@@ -93,12 +105,12 @@ def _lowest(values: Floats, share: float) -> float:
 def _limits(values: Floats, examples: Bools, share: float) -> Floats:
     """Return a lower limit for each tag. The tags pool how far their examples stray."""
     limits = np.full(values.shape[1], -np.inf)
-    own = {t: values[examples[:, t], t] for t in np.flatnonzero(examples.sum(axis=0) > 1)}
-    spreads = {t: each.std() + 1e-9 for t, each in own.items()}
-    strays = [(each - each.mean()) / spreads[t] for t, each in own.items()]
-    least = _lowest(np.concatenate(strays), share) if strays else 0
-    for t, each in own.items():
-        limits[t] = each.mean() + least * spreads[t]
+    own = {t: values[examples[:, t], t] for t in np.flatnonzero(examples.any(axis=0))}
+    scales = {t: (np.median(each), each.std() + 1e-9) for t, each in own.items()}
+    strays = [(own[t] - middle) / spread for t, (middle, spread) in scales.items()]
+    least = np.quantile(np.concatenate(strays), share)
+    for t, (middle, spread) in scales.items():
+        limits[t] = middle + least * spread
     return limits
 
 

@@ -42,7 +42,7 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
     tensors |= {name: getattr(model, name) for name in ("presumed", "selective", "answers_only")}
     tensors |= {} if model.examples is None else {"examples": model.examples}
     tensors["novelty"] = np.append(model.novelty.tag_thresholds, model.novelty.threshold)
-    tensors["least_scores"] = model.novelty.least_scores
+    tensors["least_scores"] = np.append(model.novelty.least_scores, model.novelty.typical_score)
     if model.names is not None:
         tensors |= {"names/tags": model.names.directions, "names/everyday": model.names.everyday}
     tensors["hashes"] = np.array(
@@ -87,6 +87,12 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
     }
     with replacing(path) as temporary:
         temporary.write_bytes(safetensors.numpy.save(tensors, metadata))
+
+
+def is_bundle(path: PathLike) -> bool:
+    """Tell whether a model file that loads holds its networks too."""
+    with safetensors.safe_open(path, "numpy", backend="pread") as file:
+        return any(name.endswith("/graph") for name in file.keys())  # noqa: SIM118
 
 
 def load_model(path: PathLike) -> Model:
@@ -145,7 +151,10 @@ def _upgrade_version_2(description: dict[str, Any], tensors: dict[str, Any]) -> 
     tensors["presumed"] = (tensors["labels"] == UNKNOWN) & (not description["complete"])
     tensors["selective"] = np.zeros_like(tensors["presumed"])
     n, n_tags = tensors["labels"].shape
-    tensors |= {"answers_only": np.zeros(n, bool), "least_scores": np.full(n_tags, -np.inf)}
+    tensors |= {
+        "answers_only": np.zeros(n, bool),
+        "least_scores": np.append(np.full(n_tags, -np.inf), np.inf),
+    }
     plain = Learned.plain(Setting(1, 1), 0, 0, n_tags)
     tensors |= {name: getattr(plain, name) for name in ARRAYS if name not in tensors}
     is_sample = stands_for_collection(
@@ -196,7 +205,8 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
             description["novelty"],
             tensors["novelty"][-1],
             tensors["novelty"][:-1],
-            tensors["least_scores"],
+            tensors["least_scores"][:-1],
+            tensors["least_scores"][-1],
         ),
         too_far=tensors["too_far"],
         is_sample=description["is_sample"],

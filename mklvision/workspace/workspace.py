@@ -255,7 +255,7 @@ class Workspace:
             return {}
         outputs = (model := self.model()).apply([views])
         p = model.probabilities(outputs.scores)
-        said = zip(p[0].tolist(), model.decide(p, outputs)[0].tolist(), strict=True)
+        said = zip(p[0].tolist(), model.policy.decide(p, outputs.too_far)[0].tolist(), strict=True)
         ranked = sorted(zip(model.tags, said, strict=True), key=lambda pair: -pair[1][0])
         return {name: each for name, each in ranked if name in able}
 

@@ -5,8 +5,13 @@ from mklvision.views.presets import preset_names
 
 
 def test_presets():
-    assert preset_names() == ["accurate", "classic", "default", "tiled"]
-    assert [load_config(name).uses_network for name in preset_names()] == [True, False, True, True]
+    assert {name: list(load_config(name).networks) for name in preset_names()} == {
+        "accurate": ["network", "image_text"],
+        "classic": [],
+        "default": ["network", "image_text"],
+        "fast": ["network"],
+        "tiled": ["network"],
+    }
     default = load_config("Default").views
     assert load_config("accurate").views | {"contrast": default["contrast"]} == default
 
@@ -20,7 +25,7 @@ def test_a_file_changes_adds_and_removes(tmp_path):
         newline="",
     )
     config = load_config(tmp_path / "own.toml")
-    assert set(config.views) == set(load_config().views) - {"texture"} | {"rows"}
+    assert set(config.views) == set(load_config("fast").views) - {"texture"} | {"rows"}
     assert (config.views["colour"].source, config.views["colour"].kernel) == ("colour", "hellinger")
     assert config.training.p == (2,)
     assert config.network.revision is None

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,15 +12,20 @@ from sklearn.metrics import average_precision_score
 from mklkernels.arrays import unit_rows
 from mklkernels.folds import assign_folds
 from mklvision import Dataset, Tagger, load_config
+from mklvision.base.progress import silent
 from mklvision.base.settings import DecisionSettings, Goal, TrainingSettings
+from mklvision.learning.collection import Collection
 from mklvision.learning.duplicates import find_groups
 from mklvision.learning.fitting import learn
 from mklvision.learning.metrics import share
+from mklvision.learning.preparation import KernelBasis, Prepared
+from mklvision.learning.training import train
 from mklvision.model.calibration import calibrate
+from mklvision.model.cues import Cues
 from mklvision.model.decisions import DecisionPolicy
 from mklvision.model.exclusion import find_exclusive
-from mklvision.model.kernels import ViewKernel
-from mklvision.model.novelty import NoveltyDetector
+from mklvision.model.parameters import Basis
+from mklvision.views.described import Described
 from samples import draw
 
 TAGS = ["easy", "fair", "hard"]
@@ -165,28 +171,40 @@ def test_a_foreign_picture_is_unfamiliar(tagger, folders):
     assert not any(a.unfamiliar for a in tagger.annotate(folders / "val"))
 
 
-def test_two_classes_of_few_examples_keep_strangers_from_a_yes():
-    rng, config = np.random.default_rng(0), load_config()
-    subjects = unit_rows(rng.normal(size=(3, 384)))
+@pytest.mark.parametrize(("shared", "basis"), [(0.0, Basis.PRIOR), (0.7, Basis.HELD_OUT)])
+def test_two_classes_of_few_examples_keep_strangers_from_a_yes(shared, basis):
+    """Class tokens share a domain's direction: none among photos, and much on steel."""
+    rng, config = np.random.default_rng(0), load_config("fast").with_views(["overall"])
+    domain, *subjects = unit_rows(rng.normal(size=(4, 384)))
 
-    def summaries(subject, cosines):
-        own = unit_rows(rng.normal(size=(len(cosines), 384)))
-        return np.outer(cosines, subject) + np.sqrt(1 - cosines**2)[:, None] * own
+    def summaries(subject, count):
+        noise = unit_rows(rng.normal(size=(count, 384)))
+        own = rng.uniform(0.5, 0.8, (count, 1)) * subject + 0.7 * noise
+        return shared * domain + np.sqrt(1 - shared**2) * unit_rows(own)
 
-    def held_back(cosines, new):
-        """Return the share of `new` that is too distant for the first class."""
-        views = np.vstack([summaries(subject, cosines) for subject in subjects[:2]])
-        view, K = ViewKernel.fit(config.views["overall"], views)
-        labels, rows = np.repeat(np.int8([[1, -1], [-1, 1]]), 12, axis=0), np.arange(24)
-        named = ({"overall": part} for part in (view, K, views))
-        novelty, _ = NoveltyDetector.fit(config, ["a", "b"], *named, labels, rows, rows)
-        return novelty.detect(view.kernel(view.rows(new), view.rows(views)), labels)[1][:, 0].mean()
+    views = np.vstack([summaries(subject, 12) for subject in subjects[:2]])
+    described = [Described(Path(), f"{i:032x}", {"overall": v}) for i, v in enumerate(views)]
+    labels = np.repeat(np.eye(2, dtype=np.int8), 12, axis=0)
+    examples = Collection(
+        Dataset([Path()] * 24, ["a", "b"], labels, complete=False),
+        [d.digest for d in described],
+        [],
+    )
+    cues = Cues.of([d.views for d in described], None, "overall")
+    kernels = KernelBasis.of(described, config, True, silent)
+    model = train(
+        Prepared(config, examples, {}, kernels, np.arange(24), kernels.Ks, None, None, cues), silent
+    )
 
-    varied = np.linspace(0, 0.8, 12)  # some examples hardly show their subject
-    assert held_back(varied, summaries(subjects[0], np.full(200, 0.25))) > 0.95
-    assert held_back(varied, summaries(subjects[0], np.full(200, 0.7))) == 0
-    # Tags that the summary cannot tell apart, such as sharp and blurred, keep their yeses.
-    assert held_back(np.zeros(12), summaries(subjects[2], np.zeros(200))) < 0.2
+    def yeses(new):
+        outputs = model.apply([{"overall": view} for view in new])
+        return (model.policy.decide(model.probabilities(outputs.scores), outputs.too_far) > 0).mean(
+            0
+        )
+
+    assert (model.learned.basis == basis).all()
+    assert yeses(summaries(subjects[0], 200)) == pytest.approx([1, 0], abs=0.2)
+    assert not yeses(summaries((subjects[0] + 3 * subjects[2]) / 10**0.5, 200)).any()
 
 
 def test_one_tag_finds_more_like_it_and_claims_no_precision(folders, small_config, tmp_path):

@@ -53,7 +53,7 @@ def test_an_explanation_adds_up_to_the_score(workspace):
     tag = workspace.tag("red")
     features = workspace.features(draw("red", np.random.default_rng(1)), tag.space)
     views, examples = tag.explain(features)
-    moved = tag.classifier.scores(features) - tag.classifier.scores(tag.space.centre)
+    moved = np.diff(tag.classifier.scores(np.array([tag.space.centre, features]), tag.names[:2]))[0]
     assert sum(views.values()) == pytest.approx(moved, abs=1e-3) and tag.said[examples[0][0]] == 1
 
 
@@ -61,19 +61,17 @@ def test_many_labels_take_the_linear_solver_to_the_same_tag(workspace, monkeypat
     teach(workspace, "red")
     tag = workspace.tag("red")
     monkeypatch.setattr(classifier, "_MOST_FOR_KERNELS", 5)
-    linear = classifier.TagClassifier.fit(
-        tag.space, tag.labels, workspace.catalogue.config.training
-    )
-    assert np.corrcoef(linear.scores(tag.space.X), tag.scores)[0, 1] > 0.99
+    linear = classifier.TagClassifier.fit("red", tag.space, tag.labels, tag.names)
+    assert np.corrcoef(linear.scores(tag.space.X, tag.names), tag.scores)[0, 1] > 0.99
 
 
 def test_advice_spreads_a_batch_and_favours_the_rare_tag(workspace):
     space = workspace.catalogue.space
     kinds, free = np.array([kind(workspace, d) for d in space.digests]), np.ones(90, bool)
     alike = partial(space.directions, space.prior)
-    picks = select_batch(alike, np.zeros((90, 1)), np.array([2]), free, 4)
+    picks = select_batch(alike, np.full((90, 1), 0.5), np.array([2]), free, 4)
     assert set(kinds[picks]) == set(TAGS)
-    scores = np.where(kinds[:, None] == ["red", "dots"], 0.0, -1.0)
+    scores = np.where(kinds[:, None] == ["red", "dots"], 0.5, 0.01)
     assert kinds[select_batch(alike, scores, np.array([50, 2]), free, 1)] == "dots"
 
 
@@ -118,7 +116,7 @@ def test_a_drive_that_goes_away_pauses_indexing(tmp_path, small_config, empty_ca
         (tmp_path / "away").rename(photos)
         workspace.catalogue.wait()
         assert len(workspace.catalogue.space) == 90 and not workspace.catalogue.unreadable
-        assert workspace.tag("first").classifier is not None
+        assert workspace.tag("first").classifier.beta.any()
 
 
 def test_the_network_sees_each_picture_once(tmp_path, tiny_network, empty_cache, monkeypatch):
@@ -151,6 +149,34 @@ def test_exports_say_who_gave_each_tag(workspace, tmp_path):
         assert (found.tags, found.negatives) == ({"red": tag.count(1)}, {"red": tag.count(-1)})
     assert inspect_data(workspace.folder, labels="keywords").tags == {"red": tag.count(1)}
     assert read_dataset(workspace.store.path).presumed_labels().size == len(tag.said)
-    assert Tagger(exports.train_model(workspace)).annotate(draw("red", np.random.default_rng(2)))[
-        0
-    ].tags == ["red"]
+    assert Tagger(workspace.model()).annotate(draw("red", np.random.default_rng(2)))[0].tags == [
+        "red"
+    ]
+
+
+@pytest.mark.parametrize("settings", ["small_config", "named_config"])
+def test_the_model_file_decides_as_the_app_does(tmp_path, settings, request):
+    photos = write_tag_folders(tmp_path / "photos", 20, 93)
+    with closing(Workspace(photos, request.getfixturevalue(settings))) as workspace:
+        workspace.catalogue.wait()
+        teach(workspace, "red", 1)
+        dots = [d for d in workspace.catalogue.space.digests if kind(workspace, d) == "dots"]
+        workspace.label([*(("pattern|dots", d, 1) for d in dots[:6]), ("pattern", dots[6], 1)])
+        shown = list(exports.annotations(workspace))
+        on_screen = {tag.name: set(workspace.having([tag.name])) for tag in workspace.tags()}
+        Tagger(workspace.model()).save(tmp_path / "app.mklv")
+    said = Tagger.load(tmp_path / "app.mklv").annotate(photos)
+    assert [a.decisions for a in said] == [a.decisions for a in shown]
+    assert [a.probabilities for a in said] == [
+        pytest.approx(a.probabilities, abs=1e-3) for a in shown
+    ]
+    assert on_screen == {tag: {a.digest for a in said if tag in a.tags} for tag in on_screen}
+    assert any(set(a.tags) - a.by_people for a in said)
+
+
+def test_imported_folders_tag_the_collection_at_once(workspace, tmp_path):
+    workspace.import_labels(write_tag_folders(tmp_path / "examples", 12, 94))
+    workspace.catalogue.wait()
+    said = list(exports.annotations(workspace))
+    assert all(a.tags in ([], [a.path.parent.name]) for a in said)
+    assert sum(bool(a.tags) for a in said) > 45

@@ -30,7 +30,7 @@ def check(
 ) -> None:
     """Measure how often a yes is right: answer a random sample, and run this again."""
     from mklvision import Tagger
-    from mklvision.model import check_model_path
+    from mklvision.model import check_model_path, is_bundle
 
     old = Tagger.load(model)
     check_model_path(model)
@@ -40,7 +40,7 @@ def check(
         pictures, output, size=size, tags=tags or (), progress=show_progress, ray=ray
     )
     if changed := new.model.checks != old.model.checks:
-        new.save(model, bundle=_is_bundle(model))
+        new.save(model, bundle=is_bundle(model))
     _print_checks(found)
     if changed:
         say(f"Stored the results in {model}.")
@@ -51,13 +51,6 @@ def check(
             f"Wrote {counted(len(found.questions), 'question')} to {output}. In every row, change "
             "review to yes or no. Then run this command again."
         )
-
-
-def _is_bundle(path: Path) -> bool:
-    import safetensors
-
-    with safetensors.safe_open(path, "numpy", backend="pread") as file:
-        return any(name.endswith("/graph") for name in file.keys())  # noqa: SIM118
 
 
 def _print_checks(found: "SpotChecks") -> None:

@@ -49,7 +49,6 @@ def train(
     from mklapps.cli.learned import offer_spot_check, print_comparison, print_training
     from mklvision import Tagger, load_config
     from mklvision.base import with_goals
-    from mklvision.labels import levels
     from mklvision.model import check_model_path
 
     check_model_path(output)
@@ -65,14 +64,7 @@ def train(
     if old is None:
         tagger, before = Tagger.train(data, settings, names=names, **options), None
     else:
-        settings = settings.model_copy(update={"descriptions": settings.descriptions | names})
-        tagger, before = old.retrain(data, settings, **options)
-        known = {name.casefold() for tag in tagger.tags for name in (tag, levels(tag)[-1])}
-        for name in (name for name in names if name.casefold() not in known):
-            say(
-                f"There is no tag {name!r} to describe. With --from, a new tag needs examples.",
-                "yellow",
-            )
+        tagger, before = old.retrain(data, settings, names=names, **options)
     replaces_old = start is not None and output.exists() and output.samefile(start)
     refused = old is not None and replaces_old and not force and bool(old.regressions(tagger))
     if not refused:
