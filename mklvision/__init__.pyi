@@ -8,6 +8,7 @@ from .labels.dataset import Dataset
 from .labels.inspection import inspect_data
 from .labels.reading import read_dataset
 from .model.annotation import Annotation
+from .search.words import search_text
 from .views.presets import load_config
 from .workspace.workspace import Workspace
 
@@ -21,6 +22,7 @@ __all__ = [
     "load_config",
     "on_ray",
     "read_dataset",
+    "search_text",
     "undo_sidecars",
     "write_annotations",
     "write_sidecars",

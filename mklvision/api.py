@@ -287,7 +287,7 @@ class Tagger:
                 pool.map(extractor_for(self.model, cache).describe, islice(expand(like), 1))
                 index = self.index(pictures, progress)
             return index.like(like, top)
-        raise MklvisionError("Search either by --like PICTURE, --tag TAG or --text WORDS.")
+        raise MklvisionError("Search by one of --text WORDS, --like PICTURE and --tag TAG.")
 
     def evaluate(
         self,

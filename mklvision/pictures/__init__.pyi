@@ -1,6 +1,16 @@
 from .decoding import Upload, opened, read_pixels, thumbnail
+from .finding import is_picture
 from .identity import signature
 from .inputs import count_pictures
 from .raw import is_raw
 
-__all__ = ["Upload", "count_pictures", "is_raw", "opened", "read_pixels", "signature", "thumbnail"]
+__all__ = [
+    "Upload",
+    "count_pictures",
+    "is_picture",
+    "is_raw",
+    "opened",
+    "read_pixels",
+    "signature",
+    "thumbnail",
+]

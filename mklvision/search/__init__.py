@@ -1,1 +1,5 @@
-"""Finding pictures by tag or by example."""
+"""Finding pictures by tag, by example or by words."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
