@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from mklvision.base.errors import MklvisionError
 from mklvision.base.files import check_writable, replacing
 from mklvision.evaluation.baselines import BASELINES
-from mklvision.evaluation.voc_benchmark import AVERAGE, MKL, Results
+from mklvision.evaluation.voc_benchmark import AVERAGE, MKL, MKL_WITH_NAMES, NAMES, Results
 
 
 def check_plot_file(path: Path) -> None:
@@ -24,6 +24,7 @@ def plot_benchmark(results: Results, path: Path) -> None:
     means, per_tag = figure.subplots(1, 2)
     colours = dict.fromkeys(results.ap, "tab:blue") | {AVERAGE: "tab:green"}
     colours |= dict.fromkeys(results.views, "tab:gray") | dict.fromkeys(BASELINES, "tab:orange")
+    colours |= {NAMES: "tab:purple", MKL_WITH_NAMES: "tab:red"}
 
     methods = sorted(results.ap, key=results.mean)
     bars = means.barh(
@@ -35,9 +36,10 @@ def plot_benchmark(results: Results, path: Path) -> None:
     means.bar_label(bars, fmt="%.1f", padding=3)
     means.set(xlabel=f"mean average precision ({results.ap_method}), %", xlim=(0, 108))
 
-    tags = sorted(results.tags, key=results.ap[MKL].__getitem__)
-    shown = (max(results.views, key=results.mean), max(BASELINES, key=results.mean), AVERAGE, MKL)
-    for method, marker in zip(shown, "sx+o", strict=True):
+    shown = [max(results.views, key=results.mean), max(BASELINES, key=results.mean), AVERAGE, MKL]
+    shown += [NAMES, MKL_WITH_NAMES] if MKL_WITH_NAMES in results.ap else []
+    tags = sorted(results.tags, key=results.ap[shown[-1]].__getitem__)
+    for method, marker in zip(shown, "sx+o^D", strict=False):
         values = [100 * results.ap[method][tag] for tag in tags]
         per_tag.plot(values, range(len(tags)), marker, color=colours[method], label=method)
     per_tag.set_yticks(range(len(tags)), tags, parse_math=False)

@@ -32,7 +32,7 @@ def voc(
     as_json: Json = False,
     ray: Ray = None,
 ) -> None:
-    """Score single views, their average, MKL and scikit-learn's baselines on PASCAL VOC."""
+    """Score single views, their average, MKL, names and scikit-learn's baselines on PASCAL VOC."""
     from mklapps.cli.tables import print_benchmark
     from mklvision import on_ray
     from mklvision.evaluation import check_plot_file, plot_benchmark, run_benchmark
