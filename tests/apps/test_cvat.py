@@ -9,6 +9,7 @@ import pytest
 from cvat_sdk import auto_annotation, make_client
 
 from mklapps.plugins.cvat import create
+from mklvision import MklvisionError
 from samples import TAGS
 from servers import jpeg, stand_in
 
@@ -81,3 +82,23 @@ def test_the_command_adds_only_what_is_missing(cvat, model_file, run, monkeypatc
     cvat.labels[0]["type"], cvat.labels[1]["name"] = "rectangle", "Red"
     assert "Added 3" in run(*command).err and "Added 0" in run(*command).err
     assert [tag[:2] for tag in cvat.tags()] == [(0, "red"), (2, "stripes"), (3, "red")]
+
+
+def test_with_no_model_it_goes_by_the_labels_names(cvat, named_config, run, monkeypatch):
+    monkeypatch.setenv("CVAT_ACCESS_TOKEN", "key")
+    command = "cvat", f"{cvat.address}/tasks/7", "--threshold", 0, "--config"
+    assert "do not read names" in run(*command, "classic", status=1).err
+    cvat.labels[0]["name"] = "class_07"
+    assert "Added 8" in run(*command, named_config).err
+    assert {tag for _, tag, _ in cvat.tags()} == {"red", "stripes"}
+    cvat.labels[1]["name"], cvat.labels[2]["type"] = "Other", "rectangle"
+    assert "name a model file" in run(*command, named_config, status=1).err
+
+
+def test_the_function_by_name(cvat, named_config):
+    function = create(tags="red, dots", config=named_config)
+    with make_client(cvat.address, access_token="key") as client:
+        auto_annotation.annotate_task(client, 7, function, conf_threshold=0)
+    assert len(cvat.tags()) == 8
+    with pytest.raises(MklvisionError, match="either"):
+        create()

@@ -1,19 +1,24 @@
 """The backend against traffic that was recorded from a real Label Studio, and its parts."""
 
 import base64
+import io
 import json
 import re
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
+from PIL import Image
+from skimage import data
 
 from mklapps.plugins.label_studio.client import Studio, split_address
 from mklapps.plugins.label_studio.form import read_form
 from mklapps.plugins.label_studio.labels import note_choices, read_labels
+from mklapps.plugins.label_studio.names import names_of
 from mklapps.plugins.label_studio.pictures import fetch
 from mklapps.plugins.label_studio.versions import Versions
-from mklvision import Annotation, MklvisionError, Tagger
+from mklvision import Annotation, MklvisionError, Tagger, load_config
 from mklvision.base.errors import UnreadablePicture
 from servers import serving, stand_in
 from studio_journey import PICTURES, RECORDING, SERVER_TOKEN, tag_of, wait_for_training
@@ -241,3 +246,128 @@ def test_choices_from_before_we_came():
     late = read_labels(form, tasks_with(["a", "b"] * 20 + ["c", "a", "b"] * 10), {})[1]
     assert np.flatnonzero(late[:, 2] == 0).tolist() == list(range(40)) and late[:, :2].all()
     assert read_labels(form, tasks_with("a" * 20 + "b" * 20 + "c" * 20), {})[1].all()
+
+
+def test_the_words_that_choices_are_known_by():
+    tree = '<Choice value="Animal"><Choice value="Cat"/><Choice value="Other"/></Choice>'
+    hinted = '<Choice value="A" hint="a dent"/><Choice value="B"/><Choice value="No" hint="dents"/>'
+    form = form_of(
+        f'<Taxonomy name="what" toName="i">{tree}</Taxonomy>',
+        choices("hasRedCar", "Yes", "No", more=""),
+        choices("q2", "Yes", "No", "Donut", more=""),
+        choices("rest", "no dog", "class_07", "猫", "Rex"),
+        f'<Choices name="damage" toName="i">{hinted}</Choices>',
+    )
+    config = load_config().model_copy(update={"descriptions": {"rex": "a poodle"}})
+    assert names_of(form, config) == {
+        "Animal": "", "Animal|Cat": "", "hasRedCar: Yes": "red car", "q2: Donut": "Donut", "猫": "",
+        "Rex": "a poodle", "damage: A": "a dent",
+    }  # fmt: skip
+    assert not names_of(form, load_config("fast"))
+
+
+def test_a_required_choice_gets_the_likeliest():
+    chances = {"Night": 0.3, "Day": 0.1}
+    annotation = Annotation(None, chances, dict.fromkeys(chances, "no"))
+    for values, more, expected in (
+        (("Day", "Night"), 'required="true"', ["Night"]),
+        (("Day", "Night"), "", []),
+        (("Day", "Night", "Other"), 'required="true"', []),
+    ):
+        form = form_of(choices("c", *values, more=more))
+        (result,) = form.prediction(annotation, form.match(list(chances)))["result"]
+        assert result["value"]["choices"] == expected
+
+
+@contextmanager
+def new_project(pictures, control, *options):
+    """Yield a server, with a stand-in for a Label Studio that has a task for each picture."""
+    config = f'<View><Image name="i" value="$url"/>{control}</View>'
+    created, stored = datetime.now(UTC), []  # its time tells a project's copies from another's
+    project = {"id": 1, "created_at": str(created), "label_config": config, "model_version": ""}
+    tasks = [
+        {"id": i, "data": {"url": f"/data/upload/{i}"}, "annotations": []}
+        for i in range(len(pictures))
+    ]
+
+    def answer(request):
+        content = project | {"title": "New", "task_number": 0, "release": "1"}
+        if request.path.startswith("/data/upload/"):
+            return 200, {}, pictures[int(request.path.rpartition("/")[2])]
+        if request.path.endswith("/import/predictions"):
+            stored.extend(json.loads(request.body))
+        elif request.path.startswith("/api/predictions/"):
+            content = stored
+        elif "/export" in request.path:
+            content = [task for task in tasks if task["annotations"] or "=true" in request.path]
+        return 200, {}, json.dumps(content).encode()
+
+    def predict():
+        uid = f"1.{int(created.timestamp())}"
+        name = server.post("/setup", json={"project": uid, "schema": config}, timeout=3).json()
+        asked = {"project": uid, "label_config": config, "tasks": tasks}
+        got = server.post("/predict", json=asked).json()
+        assert got["model_version"] == name["model_version"]
+        return got["model_version"], [prediction for (prediction,) in got["results"]]
+
+    def label(answers):
+        for task, done in zip(tasks, tasks_with(answers), strict=False):
+            task.update(done)
+        server.post("/webhook", json={"action": "START_TRAINING", "project": {"id": 1}})
+        wait_for_training(server, 1)
+
+    with stand_in(answer) as studio, serving("--label-studio", studio.address, *options) as server:
+        server.project, server.stored = f"{studio.address}/projects/1", stored
+        server.predict, server.label = predict, label
+        yield server
+
+
+def test_from_names_to_a_trained_model_and_back(named_config, run, monkeypatch, empty_records):
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", "key")
+    control, own = (
+        choices("c", "dots", "red", "stripes", "dog", "Other"),
+        ("--config", named_config),
+    )
+    with new_project(list(PICTURES.values())[:15], control, *own) as server:
+        start, predictions = server.predict()
+        push, status = (("label-studio", name, server.project) for name in ("push", "status"))
+        assert "cannot be given by name" in run(*push, "--config", "classic", status=1).err
+        server.stored.append({"task": 0, "model_version": "mklvision-3-0123abcd"})
+        assert "where its server runs" in run(*push, *own, status=1).err
+        server.stored.clear()
+        assert f"Stored 15 predictions as {start}" in run(*push, *own).err
+        assert server.stored == [
+            p | {"task": i, "score": pytest.approx(p["score"])} for i, p in enumerate(predictions)
+        ]
+
+        server.label([[], []])
+        assert "names decide" in run(*status).out and server.predict()[0] == start
+        server.label([[tag_of(name)] for name in PICTURES][:12])
+        assert "4 tags, 12 pictures" in (said := run(*status).out) and "against" in said
+        tagger = Tagger.load(next(empty_records.glob("label-studio/*/version-1.mklv")))
+        assert tagger.name_weights["dog"] == 1 and server.predict()[0].startswith("mklvision-1-")
+        assert "to the start" in run("label-studio", "rollback", server.project).err
+        assert server.predict() == (start, predictions)
+
+
+def test_a_version_of_names_alone_can_be_kept(named_config, tmp_path):
+    versions = Versions(tmp_path)
+    assert "by names" in versions.offer(Tagger.from_names(["dog"], named_config), None)
+    assert versions.current.map is None and "the start" in versions.roll_back()
+
+
+def test_real_choices_are_given_before_and_after_the_first_labels(
+    real_networks, monkeypatch, empty_records
+):
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", "key")
+    pictures, truth = [], [["Cat"], [], ["Coffee"], ["Rocket"]]
+    for photo in (data.cat, data.brick, data.coffee, data.rocket):
+        Image.fromarray(photo()).save(file := io.BytesIO(), "JPEG")
+        pictures.append(file.getvalue())
+    with new_project(pictures, choices("c", "Cat", "Coffee", "Rocket", "Other", more="")) as server:
+        for count in range(3):
+            if count:
+                server.label(truth[:count])
+            name, predictions = server.predict()
+            assert [p["result"][0]["value"]["choices"] for p in predictions] == truth
+            assert name.startswith(f"mklvision-{count}-"), server.log()

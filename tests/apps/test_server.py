@@ -7,6 +7,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -29,9 +30,9 @@ def server(model_file):
         yield client
 
 
-def upload(server, *contents):
+def upload(server, *contents, **fields):
     files = [("files", (f"{i}.jpg", content)) for i, content in enumerate(contents)]
-    return server.post("/v1/annotate", files=files)
+    return server.post("/v1/annotate", files=files, data=fields)
 
 
 def test_server_command_and_library_agree(server, model_file, run, tmp_path, empty_cache):
@@ -229,5 +230,64 @@ def test_mistakes_at_the_start(server, model_file, run, monkeypatch):
     port = server.address.rpartition(":")[2]
     assert "--port" in run("serve", model_file, "--port", port, status=1).err
     assert "Name a model" in run("serve", status=1).err
+    assert "either" in run("serve", model_file, "--tags", "dog", status=1).err
+    assert "its own" in run("serve", model_file, "--config", "fast", status=1).err
+    classic = "--config", "classic", "--port", 0
+    assert "do not read names" in run("serve", "--tags", "dog", *classic, status=1).err
     assert "damaged" in run("serve", __file__, "--port", 0, status=1).err
     assert "LABEL_STUDIO_API_KEY" in run("serve", "--label-studio", server.address, status=1).err
+
+
+def test_tags_by_name(named_config, tmp_path):
+    config, picture = tmp_path / "goals.toml", jpeg("red", 0)
+    config.write_text(f"extends = '{named_config}'\ndecisions.tags.dog.precision = 0.9\n")
+    options = "--tags", "dog,beach", "--describe", "bat=a quick fox", "--max-tags", 3
+
+    def expected(names):
+        return Tagger.from_names(names, named_config).annotate(picture)[0].probabilities
+
+    with serving(*options, "--config", config) as server:
+        about = server.get("/v1/model").json()
+        assert about["name_weights"] == {"dog": 1, "beach": 1, "bat": 1} and about["takes_tags"]
+        assert len(about["networks"]) == 1 and about["network"] is None
+        for tags, names in (
+            ("", {"dog": "", "beach": "", "bat": "a quick fox"}),
+            ("größe, cat,", ["größe", "cat"]),
+            (["bat", "cat,Cat"], {"bat": "a quick fox", "cat": ""}),
+        ):
+            answer = upload(server, picture, tags=tags).json()
+            assert answer["results"][0]["probabilities"] == pytest.approx(expected(names), 1e-4)
+            assert (answer["model"] == about["id"]) == (not tags)
+        for tags, status, advice in (
+            ("a,b,c,d", 413, "3 tags"),
+            ("x" * 201, 413, "200 characters"),
+            (" , |", 422, "names no tag"),
+        ):
+            answer = upload(server, picture, tags=tags)
+            assert answer.status_code == status and advice in answer.json()["detail"]
+
+        children = psutil.Process(server.pid).children()
+        next(child for child in children if "spawn_main" in " ".join(child.cmdline())).kill()
+        assert upload(server, picture, tags="fox").status_code == 503
+        assert upload(server, picture, tags="fox").is_success
+
+
+def test_a_request_cannot_make_another_model_fetch_the_network(model_file, tmp_path):
+    with (
+        stand_in(lambda _: (404, {}, b"")) as hub,
+        serving(model_file, HF_HOME=str(tmp_path), HF_ENDPOINT=hub.address) as server,
+    ):
+        answer, about = upload(server, jpeg("red", 0), tags="dog"), server.get("/v1/model").json()
+    assert answer.status_code == 409 and "does not read names" in answer.json()["detail"]
+    assert not (hub.requests or about["takes_tags"] or about["networks"])
+
+
+def test_health_answers_while_the_text_tower_loads(real_networks, tmp_path):
+    Tagger.from_names(["dog"]).save(path := tmp_path / "m.mklv")
+    with serving(path) as server, ThreadPoolExecutor(1) as pool:
+        answer, waits = pool.submit(upload, server, jpeg("stripes", 0), tags="cow,stripes"), []
+        while not answer.done():
+            waits.append(server.get("/health").elapsed.total_seconds())
+            time.sleep(0.05)
+    assert next(iter(answer.result().json()["results"][0]["probabilities"])) == "stripes"
+    assert max(waits) < 1  # Label Studio's limit

@@ -7,7 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
+from skimage import data
 
 from mklvision import MklvisionError, Tagger
 from servers import until
@@ -92,6 +94,24 @@ def test_operators(fo, dataset, tmp_path):
     sample.guess.classifications[0].label, sample.guess.classifications[0].tags = "mine", []
     sample.save()
     assert apply(dataset, tagger, "guess") == 53 and labels(dataset, "guess")[0] == ["mine"]
+
+
+def test_tagging_by_name(fo, run, real_networks, tmp_path):
+    from fiftyone.operators import execute_operator
+
+    from mklapps.plugins.fiftyone import Model
+
+    run("fiftyone")
+    dataset = fo.Dataset()
+    for name in ("cat", "coffee", "brick"):
+        Image.fromarray(getattr(data, name)()).save(path := tmp_path / f"{name}.jpg")
+        dataset.add_sample(fo.Sample(path))
+    params = {"tags": "cat, coffee,", "field": "named"}
+    done = execute_operator("@mklvision/tagger/tag_by_name", dataset=dataset, params=params)
+    assert "Tagged 3" in done.result["outcome"]
+    dataset.reload()
+    dataset.apply_model(Model.from_names(["cat", "coffee"]), "applied", skip_failures=False)
+    assert labels(dataset, "named") == labels(dataset, "applied") == [["cat"], ["coffee"], []]
 
 
 @pytest.mark.parametrize("batch_size", [None, 16])

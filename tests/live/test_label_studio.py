@@ -1,5 +1,6 @@
 """A real Label Studio. With RECORD=1, its traffic is saved for tests/apps/test_label_studio.py."""
 
+import io
 import json
 import os
 import shutil
@@ -10,7 +11,9 @@ from pathlib import Path
 
 import httpx
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
+from skimage import data
 
 from mklvision.labels.formats.label_studio import voters_on
 from samples import TAGS
@@ -276,3 +279,25 @@ def test_a_prediction_of_no_tag_can_be_submitted(studio, model_file, run, monkey
         page.get_by_role("button", name="Submit").click()
         (done,) = until(lambda: studio.get(f"/api/projects/{number}/export?exportType=JSON").json())
     assert len(voters_on(done)) == 1
+
+
+def test_choices_are_given_by_name_before_anyone_has_labelled(
+    studio, real_networks, run, monkeypatch, empty_records
+):
+    created = {"title": "Photos", "label_config": flat("Cat", "Coffee", "Other")}
+    number = studio.post("/api/projects/", json=created).json()["id"]
+    for name in ("cat", "coffee"):
+        Image.fromarray(getattr(data, name)()).save(file := io.BytesIO(), "JPEG")
+        studio.post(
+            f"/api/projects/{number}/import", files={name: (f"{name}.jpg", file.getvalue())}
+        )
+    tasks = studio.get(f"/api/projects/{number}/export?exportType=JSON&download_all_tasks=true")
+    cat, coffee = sorted(task["id"] for task in tasks.json())
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", LEGACY)
+    with serving("--label-studio", project := f"{studio.address}/projects/{number}") as server:
+        until(lambda: "Connected" in server.log())
+        with page_of(studio, number, cat) as page:
+            expect(page.locator('input[name="Cat"]').first).to_be_checked(timeout=60_000)
+        run("label-studio", "push", project)
+    found = [(p["task"], p["result"][0]["value"]["choices"]) for p in predictions(studio, number)]
+    assert sorted(found) == [(cat, ["Cat"]), (coffee, ["Coffee"])]

@@ -41,13 +41,16 @@ def push(
     project: Project,
     model: Annotated[Path | None, Option(help="A file.", show_default="the project's own")] = None,
     storage: Storage = None,
+    config: Annotated[
+        str, Option(metavar="PRESET|FILE", help="For the choices' names, until there is a model.")
+    ] = "default",
 ) -> None:
     """Store a prediction for every task, in place of our own stale ones."""
     from mklapps.plugins.label_studio import pushing
-    from mklvision import Tagger
+    from mklvision import Tagger, load_config
 
     tagger = Tagger.load(model) if model else None
-    pushed = pushing.push(*_open(project, storage), tagger, show_progress)
+    pushed = pushing.push(*_open(project, storage), tagger, load_config(config), show_progress)
     say(
         f"Stored {pushed.stored} predictions as {pushed.version}, and removed {pushed.removed} "
         f"stale ones. {pushed.current} were there already."
@@ -58,9 +61,10 @@ def status(project: Project) -> None:
     """List a project's models, and say how its last training went."""
     history = _versions(project).history()
     for version in history.versions:
+        quality = "names alone" if version.map is None else f"{100 * version.map:.1f} mAP"
         print(
             f"Version {version.number}, {version.made:%Y-%m-%d %H:%M} UTC: {len(version.tags)} "
-            f"tags, {version.pictures} pictures, {100 * version.map:.1f} mAP"
+            f"tags, {version.pictures} pictures, {quality}"
         )
     print(printable(history.outcome))
 

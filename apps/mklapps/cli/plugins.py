@@ -1,11 +1,13 @@
 """`mklvision fiftyone` and `mklvision cvat`, which need their extras."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from mklapps.cli.options import Model
+from mklapps.cli.options import Config
 from mklapps.terminal import say
+from mklvision import MklvisionError
 from mklvision.base import require
 
 
@@ -18,15 +20,28 @@ def fiftyone() -> None:
 
 
 def cvat(
-    model: Model,
-    task: Annotated[str, Argument(help="The address of its page. Set CVAT_ACCESS_TOKEN too.")],
+    arguments: Annotated[
+        list[str],
+        Argument(
+            metavar="[MODEL] TASK",
+            help="A model file, or none to go by the labels' names; then the address of the "
+            "task's page. Set CVAT_ACCESS_TOKEN too.",
+        ),
+    ],
     threshold: Annotated[
         float | None, Option(min=0, max=1, help="Give every tag from this probability up.")
     ] = None,
+    config: Config = None,
 ) -> None:
     """Add tags to the frames of a CVAT task."""
     require("cvat_sdk", "cvat")
     from mklapps.plugins.cvat import annotate_task
-    from mklvision import Tagger
+    from mklvision import Tagger, load_config
 
-    say(f"Added {annotate_task(Tagger.load(model), task, threshold)} tags.")
+    *models, task = arguments
+    if len(models) > 1:
+        raise MklvisionError("Name at most one model file, and then the address of one task.")
+    if models and config is not None:
+        raise MklvisionError("A model has its own settings. Leave out --config or the model.")
+    model = Tagger.load(Path(models[0])) if models else load_config(config or "default")
+    say(f"Added {annotate_task(model, task, threshold)} tags.")

@@ -12,9 +12,11 @@ from cvat_sdk.exceptions import ApiException, CvatSdkException
 from PIL import Image
 from urllib3.exceptions import HTTPError
 
+from mklapps.plugins.words import depicts
+from mklapps.server.naming import from_names
 from mklapps.server.tokens import checked
 from mklvision import MklvisionError, Tagger
-from mklvision.base import PathLike
+from mklvision.base import Config, PathLike
 from mklvision.labels import match_tags
 
 
@@ -45,14 +47,31 @@ class Function:
         return tags
 
 
-def create(model: PathLike) -> Function:
-    """Return the function. `cvat-cli` looks for this name."""
-    tagger = Tagger.load(model)
+def create(
+    model: PathLike | None = None, tags: str = "", config: Config | PathLike = "default"
+) -> Function:
+    """Return the function. `cvat-cli` looks for this name.
+
+    Args:
+        model: A model file.
+        tags: In its place, the labels to give by name, such as "dog,beach".
+        config: The settings for `tags`: a preset's name or a TOML file.
+    """
+    if (model is None) == (not tags):
+        raise MklvisionError('Give either a model file, or tags such as "dog,beach".')
+    names = [name for name in tags.split(",") if name.strip()]
+    tagger = Tagger.from_names(names, config) if model is None else Tagger.load(model)
     return Function(tagger, {tag: tag for tag in tagger.tags})
 
 
-def annotate_task(tagger: Tagger, address: str, threshold: float | None) -> int:
-    """Add the tags that a task lacks, and return how many. `address` is that of its page."""
+def annotate_task(model: Tagger | Config, address: str, threshold: float | None) -> int:
+    """Add the tags that a task lacks, and return how many.
+
+    Args:
+        model: A tagger, or the settings to tag by the names of the task's labels.
+        address: That of the task's page.
+        threshold: Give every tag from this probability up, in place of the suggested ones.
+    """
     if not (parts := re.match(r"(https?://[^?#]+?)/tasks/(\d+)", address.strip())):
         raise MklvisionError(
             "Give the address of a task's page, like http://localhost:8080/tasks/1."
@@ -63,6 +82,7 @@ def annotate_task(tagger: Tagger, address: str, threshold: float | None) -> int:
         with make_client(parts[1], access_token=checked(token, "CVAT_ACCESS_TOKEN")) as client:
             task = client.tasks.retrieve(int(parts[2]))
             labels = {x.id: x.name for x in task.get_labels() if str(x.type) in ("tag", "any")}
+            tagger = model if isinstance(model, Tagger) else _by_names(labels.values(), model)
             if not (names := match_tags(tagger.tags, labels.values())):
                 raise MklvisionError(
                     f"The task has no label for the model's tags, such as {tagger.tags[0]!r}. "
@@ -81,3 +101,13 @@ def annotate_task(tagger: Tagger, address: str, threshold: float | None) -> int:
     except (HTTPError, CvatSdkException) as error:
         raise MklvisionError(f"The task at {parts[0]} cannot be tagged: {error}") from None
     return function.given
+
+
+def _by_names(labels: Collection[str], config: Config) -> Tagger:
+    described = match_tags(labels, config.descriptions)
+    if not (names := [name for name in labels if name in described or depicts(name)]):
+        raise MklvisionError(
+            "The task has no label of the type Tag or Any whose name says what a picture shows. "
+            "Add some, or name a model file."
+        )
+    return from_names(config, dict.fromkeys(names, ""))

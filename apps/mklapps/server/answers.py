@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
+from mklapps.server.naming import reads_names
 from mklvision import Annotation, Tagger
 
 _REFUSALS = {
@@ -12,7 +13,7 @@ _REFUSALS = {
     403: "A web page or a foreign host name was refused.",
     404: "There is no such thing here.",
     409: "Something needs setting up first.",
-    413: "There are too many bytes, files or pixels.",
+    413: "There are too many bytes, files, pixels or tags.",
     422: "The request lacks something.",
     503: "The queue is full. See Retry-After.",
 }
@@ -61,15 +62,22 @@ class Description(BaseModel):
     id: str
     tags: list[str]
     pictures: int = Field(description="How many it learned from.")
-    network: str | None
+    network: str | None = Field(description="The DINOv2 among `networks`.")
+    networks: list[str] = Field(description="Those that it runs on each picture.")
+    takes_tags: bool = Field(description="Whether a request may name its own `tags`.")
+    name_weights: dict[str, float] = Field(
+        description="Each name's share in its tag's score: 1 with no example, 0 if it misleads."
+    )
     view_weights: dict[str, dict[str, float]]
     refused: str | None = Field(description="Why a newer model file is not in use.")
 
     @classmethod
     def of(cls, tagger: Tagger, refused: str | None) -> Self:
-        model, config = tagger.model, tagger.model.config
+        model = tagger.model
+        networks = {kind: each.name for kind, each in model.needed_config.networks.items()}
         return cls(
-            id=model.fingerprint, tags=tagger.tags, pictures=len(model.digests),
-            network=config.network.name if "network" in config.networks else None,
+            id=model.fingerprint, tags=tagger.tags, pictures=len(model.labelled),
+            network=networks.get("network"), networks=list(networks.values()),
+            takes_tags=reads_names(tagger), name_weights=tagger.name_weights,
             view_weights=tagger.view_weights, refused=refused,
         )  # fmt: skip

@@ -1,5 +1,6 @@
 """The routes."""
 
+import asyncio
 from importlib.metadata import version
 from typing import Any
 
@@ -15,19 +16,21 @@ from mklapps.server.answers import Description, Health, Result, Results, refusal
 from mklapps.server.guard import Guard, refuse
 from mklapps.server.limits import Limits, Refusal
 from mklapps.server.metrics import Counting, Metrics
+from mklapps.server.naming import NamedTaggers, reads_names
 from mklapps.server.queue import Queue
 from mklapps.server.served import Served
-from mklapps.server.uploads import BODY, uploaded
+from mklapps.server.uploads import BODY, tags_in, uploaded
 from mklvision import MklvisionError, Tagger
 
 
 def make_app(
-    served: Served, queue: Queue, limits: Limits, token: str | None, backend: APIRouter | None
-) -> FastAPI:
+    served: Served, named: NamedTaggers, queue: Queue, limits: Limits, token: str | None,
+    backend: APIRouter | None,
+) -> FastAPI:  # fmt: skip
     app = FastAPIOffline(
         title="mklvision",
         version=version("mklvision"),
-        summary="Tags pictures with tags that were learned from your own examples.",
+        summary="Tags pictures by the tags' names, or as it learned from your own examples.",
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},  # or it shows a badge from another site
         responses=refusals(403, 413),
@@ -39,11 +42,22 @@ def make_app(
             raise Refusal(404, "This server has no model of its own. Start it with one.")
         return served.tagger
 
-    @private.post("/v1/annotate", openapi_extra=BODY, responses=refusals(400, 404, 422, 503))
+    async def by_name(fields: list[str]) -> Tagger:
+        if not reads_names(own := tagger()):
+            raise Refusal(
+                409,
+                "This server's model does not read names. Leave out `tags`, or serve --tags or a "
+                "model of the preset default or accurate.",
+            )
+        names = dict.fromkeys(tags_in(fields, limits), "")
+        return await asyncio.wrap_future(named.get(own.model.config, names))
+
+    @private.post("/v1/annotate", openapi_extra=BODY, responses=refusals(400, 404, 409, 422, 503))
     async def annotate(request: Request) -> Results:
         """Tag pictures. One that cannot be read gets an `error`, and the others are answered."""
-        async with uploaded(request, limits, queue) as pictures:
-            annotations = await queue.annotate(used := tagger(), pictures)
+        async with uploaded(request, limits, queue) as (pictures, tags):
+            used = await by_name(tags) if tags else tagger()
+            annotations = await queue.annotate(used, pictures)
         for annotation in annotations:
             metrics.pictures.labels(annotation.status).inc()
         results = [Result.of(p.name, a) for p, a in zip(pictures, annotations, strict=True)]

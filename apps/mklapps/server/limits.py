@@ -11,6 +11,8 @@ class Limits:
     megapixels: int = 250
     queue: int = 512
     """Pictures that may wait."""
+    tags: int = 100
+    """That one request may name."""
 
 
 class Refusal(Exception):

@@ -16,22 +16,27 @@ logger = logging.getLogger("mklvision")
 _LOOK_EVERY = 0.25
 
 
-def ready_tagger(path: Path) -> Tagger:
-    """Load a model and tag a new picture, so that no request waits for its network or fails."""
-    tagger = Tagger.load(path)
+def ready(tagger: Tagger) -> Tagger:
+    """Tag a new picture, so that no request waits for the networks or fails."""
     tagger.annotate(np.random.default_rng().integers(0, 256, (64, 64, 3), np.uint8))
     return tagger
 
 
+def ready_tagger(path: Path) -> Tagger:
+    return ready(Tagger.load(path))
+
+
 class Served:
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, model: Path | Tagger | None) -> None:
         self.swaps = self.refusals = 0
         self.problem: str | None = None
         """Why the file as it is now is not in use."""
         self.tagger: Tagger | None = None
-        if path is not None:
-            seen, self.tagger = _look(path), ready_tagger(path)
-            threading.Thread(target=self._follow, args=(path, seen), daemon=True).start()
+        if isinstance(model, Tagger):
+            self.tagger = ready(model)
+        elif model is not None:
+            seen, self.tagger = _look(model), ready_tagger(model)
+            threading.Thread(target=self._follow, args=(model, seen), daemon=True).start()
 
     def _follow(self, path: Path, tried: object) -> None:
         seen = tried

@@ -1,4 +1,4 @@
-"""Putting the plugin where FiftyOne looks. It only points here, so an upgrade needs no new one."""
+"""Putting the plugin where FiftyOne looks. It lists the operators, and points here."""
 
 from pathlib import Path
 
@@ -6,9 +6,9 @@ import fiftyone as fo
 
 _FILES = {
     "fiftyone.yml": """name: "@mklvision/tagger"
-description: Learn your own tags from a label field, apply them, and see what to label next.
-version: "1.0.0"
-operators: [learn, apply, label_next]
+description: Tag by name, learn your own tags from a label field, and see what to label next.
+version: "1.1.0"
+operators: [tag_by_name, learn, apply, label_next]
 """,
     "__init__.py": "from mklapps.plugins.fiftyone.operators import register\n",
 }

@@ -1,14 +1,14 @@
 """A tagger as a FiftyOne model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Self
 
 import fiftyone as fo
 from fiftyone.core.models import SamplesMixin
 
 from mklvision import Annotation, Tagger
-from mklvision.base import PathLike
+from mklvision.base import Config, PathLike
 
 MARK = "mklvision"
 """The label tag of our predictions. They are not learned from until a person removes it."""
@@ -39,6 +39,13 @@ class Model(SamplesMixin, fo.Model):  # type: ignore[misc]
         SamplesMixin.__init__(self)
         self.tagger = model if isinstance(model, Tagger) else Tagger.load(model)
         self.config = SimpleNamespace(confidence_thresh=None)
+
+    @classmethod
+    def from_names(
+        cls, names: Sequence[str] | Mapping[str, str], config: Config | PathLike = "default"
+    ) -> Self:
+        """Return a model for tags with no example. The arguments are those of `Tagger`'s method."""
+        return cls(Tagger.from_names(names, config))
 
     def predict(self, arg: Any, sample: Any = None) -> Any:
         return self.predict_all([arg], None if sample is None else [sample])[0]

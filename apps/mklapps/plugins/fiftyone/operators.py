@@ -17,7 +17,7 @@ _REMEMBERED = "mklvision_model"
 
 class _Base(Operator):  # type: ignore[misc]
     key = title = ""
-    slow = True
+    slow = has_model_file = True
 
     @property
     def config(self) -> Any:
@@ -28,7 +28,8 @@ class _Base(Operator):  # type: ignore[misc]
     def resolve_input(self, ctx: Any) -> Any:
         inputs = types.Object()
         self.ask(ctx, inputs)
-        inputs.str("model", label="Model file", default=str(_model(ctx)), required=True)
+        if self.has_model_file:
+            inputs.str("model", label="Model file", default=str(_model(ctx)), required=True)
         return types.Property(inputs, view=types.View(label=self.title))
 
     def resolve_output(self, ctx: Any) -> Any:
@@ -75,11 +76,25 @@ class Apply(_Base):
     def ask(self, ctx: Any, inputs: Any) -> None:
         inputs.str("field", label="Field for the predictions", default=MARK, required=True)
 
+    def tagger(self, ctx: Any) -> Tagger:
+        return Tagger.load(_model(ctx))
+
     def execute(self, ctx: Any) -> dict[str, Any]:
-        count = apply(ctx.view, Tagger.load(_model(ctx)), ctx.params.get("field") or MARK)
+        count = apply(ctx.view, self.tagger(ctx), ctx.params.get("field") or MARK)
         if not ctx.delegated:
             ctx.ops.reload_dataset()
         return {"outcome": f"Tagged {count} pictures."}
+
+
+class TagByName(Apply):
+    key, title, has_model_file = "tag_by_name", "Tag by name", False
+
+    def ask(self, ctx: Any, inputs: Any) -> None:
+        inputs.str("tags", label="Tags", description="Such as: dog, beach", required=True)
+        super().ask(ctx, inputs)
+
+    def tagger(self, ctx: Any) -> Tagger:
+        return Tagger.from_names([name for name in ctx.params["tags"].split(",") if name.strip()])
 
 
 class LabelNext(_Base):
@@ -102,5 +117,5 @@ def _model(ctx: Any) -> Path:
 
 
 def register(plugin: Any) -> None:
-    for operator in (Learn, Apply, LabelNext):
+    for operator in (TagByName, Learn, Apply, LabelNext):
         plugin.register(operator)

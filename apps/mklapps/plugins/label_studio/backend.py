@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path
@@ -14,11 +16,13 @@ from mklapps.plugins.label_studio.client import Studio
 from mklapps.plugins.label_studio.connecting import check_project
 from mklapps.plugins.label_studio.form import Form, read_form
 from mklapps.plugins.label_studio.labels import note_choices
+from mklapps.plugins.label_studio.names import named_version, names_of
 from mklapps.plugins.label_studio.pictures import fetch
 from mklapps.plugins.label_studio.projects import UID, UNTRAINED, version_name, versions_of
 from mklapps.plugins.label_studio.trainer import Trainer
 from mklapps.server.answers import refusals
 from mklapps.server.limits import Limits, Refusal
+from mklapps.server.naming import NamedTaggers
 from mklapps.server.queue import Queue
 from mklapps.server.served import Served, ready_tagger
 from mklapps.server.uploads import is_too_large
@@ -80,10 +84,11 @@ class Checked(Training):
 
 class Backend:
     def __init__(
-        self, studio: Studio, served: Served, queue: Queue, limits: Limits, config: Config | None
-    ) -> None:
+        self, studio: Studio, served: Served, named: NamedTaggers, queue: Queue, limits: Limits,
+        config: Config | None,
+    ) -> None:  # fmt: skip
         self._studio, self._served, self._queue, self._limits = studio, served, queue, limits
-        self._trainer = Trainer(studio, served, config)
+        self._named, self._trainer = named, Trainer(studio, served, config)
         self._load = lru_cache(_LOADED)(lambda path, fingerprint: ready_tagger(path))
         # Annotations may have come while the server was down.
         self._catch_up = lru_cache(1000)(self._trainer.request)
@@ -126,9 +131,13 @@ class Backend:
 
         if load is not None:
             with self._queue.room(count := min(_AT_ONCE, len(results)), 0):
-                tagger = await asyncio.to_thread(load)
-                own = form.match(tagger.tags)
-                await asyncio.gather(*(work(tagger, own) for _ in range(count)))
+                try:
+                    tagger = await asyncio.wait_for(load(), end - time.monotonic())
+                except TimeoutError:
+                    logger.warning("Gave no predictions, as the model is not ready yet.")
+                else:
+                    own = form.match(tagger.tags)
+                    await asyncio.gather(*(work(tagger, own) for _ in range(count)))
         return Predictions(model_version=name, results=results)
 
     async def webhook(self, event: Event) -> Training:
@@ -147,14 +156,20 @@ class Backend:
         pending = self._trainer.is_pending(project)
         return Checked(label_studio=self._studio.address, findings=findings, training=pending)
 
-    def _model(self, uid: str, form: Form) -> tuple[str, Callable[[], Tagger] | None]:
+    def _model(self, uid: str, form: Form) -> tuple[str, Callable[[], Awaitable[Tagger]] | None]:
         """Return the name of a project's model, and what loads it: /setup cannot wait for that."""
         versions, start = versions_of(uid), self._served.tagger
         if version := versions.current:
             name = version_name(version.number, version.fingerprint, form)
-            return name, lambda: self._load(versions.path(version), version.fingerprint)
+            path = versions.path(version)
+            return name, partial(asyncio.to_thread, self._load, path, version.fingerprint)
         if start and form.match(start.tags):
-            return version_name(0, start.model.fingerprint, form), lambda: start
+            return version_name(0, start.model.fingerprint, form), lambda: asyncio.sleep(0, start)
+        if names := names_of(form, config := self._trainer.config):
+            with suppress(Refusal):  # /setup begins the work, and must not fail for a full queue
+                self._named.get(config, names)
+            name = named_version(form, config, names)
+            return name, lambda: _by_names(self._named.get(config, names))
         return UNTRAINED, None
 
     def _fetch(self, form: Form, task: Task) -> Upload:
@@ -162,6 +177,14 @@ class Backend:
         if is_too_large(picture, self._limits):
             raise PictureTooLarge(f"it has over {self._limits.megapixels} megapixels")
         return picture
+
+
+async def _by_names(tagger: Future[Tagger]) -> Tagger:
+    try:
+        return await asyncio.wrap_future(tagger)
+    except MklvisionError as error:
+        logger.warning(f"Cannot predict by the choices' names. {error}")
+        raise
 
 
 def _form(config: str) -> Form:

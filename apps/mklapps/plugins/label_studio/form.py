@@ -27,6 +27,9 @@ class Control:
     """Each tag as results spell it, from the outermost level."""
     inner: frozenset[str]
     """The tags that only their children can give."""
+    required: bool
+    texts: dict[str, tuple[str, str]]
+    """Each tag's value as people see it, and its hint."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,11 @@ class Form:
         for control in self.controls:
             offered = control.choices.keys() - implied - control.inner
             picked = [tag for tag in suggested if tag in offered][: control.most]
+            if control.required and not picked and not annotation.unfamiliar:
+                # People must choose, so the likeliest will do, if the model knows every choice.
+                known = control.choices.keys() <= chances.keys()
+                leaves = [tag for tag in innermost(control.choices) if known]
+                picked = sorted(leaves, key=lambda tag: -chances[tag])[:1]
             paths = [control.choices[tag] for tag in picked]
             result: dict[str, Any] = {
                 "from_name": control.name,
@@ -121,14 +129,24 @@ def read_form(config: str) -> Form:
         )
     for i, control in enumerate(controls):  # two questions may both be answered by "Yes"
         if any(uses[tag] > 1 for tag in control.choices):
-            choices = {nested([f"{control.name}: {t}"]): p for t, p in control.choices.items()}
-            inner = frozenset(nested([f"{control.name}: {tag}"]) for tag in control.inner)
-            controls[i] = replace(control, choices=choices, inner=inner)
+            controls[i] = _prefixed(control)
     return Form(image, images[image][1:], controls)
 
 
+def _prefixed(control: Control) -> Control:
+    names = {tag: nested([f"{control.name}: {tag}"]) for tag in control.choices}
+    return replace(
+        control,
+        choices={names[tag]: path for tag, path in control.choices.items()},
+        inner=frozenset(names[tag] for tag in control.inner if tag in names),
+        texts={names[tag]: texts for tag, texts in control.texts.items()},
+    )
+
+
 def _control(element: Element) -> Control:
-    kind, choices = str(element.tag).lower(), dict(_choices(element, (), ()))
+    kind, found = str(element.tag).lower(), list(_choices(element, (), ()))
+    choices = {tag: spelled for tag, spelled, _ in found}
+    texts = {tag: (levels(tag)[-1], hint) for tag, _, hint in found}
     usages = _attribute(element, "maxUsages")
     most = int(usages) if usages.isdecimal() else None
     if kind == "choices" and _attribute(element, "choice") != "multiple":
@@ -136,19 +154,21 @@ def _control(element: Element) -> Control:
     as_paths = kind == "taxonomy" or _attribute(element, "allowNested") == "true"
     parents = frozenset(parent for tag in choices for parent in ancestors(tag))
     inner = parents if _attribute(element, "leafsOnly") == "true" else frozenset()
-    return Control(element.get("name", ""), kind, most, as_paths, choices, inner)
+    required = _attribute(element, "required") == "true" and not _attribute(element, "visibleWhen")
+    return Control(element.get("name", ""), kind, most, as_paths, choices, inner, required, texts)
 
 
 def _choices(
     element: Element, names: tuple[str, ...], spelled: tuple[str, ...]
-) -> Iterator[tuple[str, tuple[str, ...]]]:
+) -> Iterator[tuple[str, tuple[str, ...], str]]:
+    """Yield each tag, its spelling in results, and its hint."""
     for child in element:
         value = child.get("value", "")
         if str(child.tag).lower() != "choice":
             yield from _choices(child, names, spelled)
         elif nested([value]) and not value.startswith("$"):
             below = (*names, value), (*spelled, child.get("alias") or value)
-            yield nested(below[0]), below[1]
+            yield nested(below[0]), below[1], _attribute(child, "hint")
             yield from _choices(child, *below)
 
 

@@ -23,10 +23,11 @@ def versions_of(uid: str) -> Versions:
 
 
 def version_name(number: int, fingerprint: str, form: Form) -> str:
-    """Return a name that changes whenever predictions would. 0 is a model from a file."""
-    shapes = [
+    """Return a name that changes whenever predictions would. 0 was not trained on the project."""
+    shapes: list[object] = [
         (c.name, c.kind, c.most, c.as_paths, c.choices, sorted(c.inner)) for c in form.controls
     ]
+    shapes += [control.name for control in form.controls if control.required]
     return f"mklvision-{number}-{key_of(fingerprint, form.image, form.key, shapes)[:8]}"
 
 

@@ -7,12 +7,15 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from mklapps.plugins.label_studio.client import Studio
-from mklapps.plugins.label_studio.form import read_form
+from mklapps.plugins.label_studio.form import Form, read_form
+from mklapps.plugins.label_studio.names import named_version, names_of
 from mklapps.plugins.label_studio.pictures import fetch
 from mklapps.plugins.label_studio.projects import is_ours, uid_of, version_name, versions_of
+from mklapps.plugins.label_studio.versions import Versions
+from mklapps.server.naming import from_names
 from mklkernels.parallel import thread_map
 from mklvision import MklvisionError, Tagger
-from mklvision.base import Progress, UnreadablePicture
+from mklvision.base import Config, Progress, UnreadablePicture
 from mklvision.pictures import Upload
 
 logger = logging.getLogger("mklvision")
@@ -28,26 +31,25 @@ class Pushed(NamedTuple):
     removed: int
 
 
-def push(studio: Studio, number: int, given: Tagger | None, progress: Progress) -> Pushed:
-    """Use the project's own model unless one is given. A run that was stopped is carried on."""
+def push(
+    studio: Studio, number: int, given: Tagger | None, config: Config, progress: Progress
+) -> Pushed:
+    """Use the `given` model, or the project's own, or else the choices' names with `config`.
+
+    A run that was stopped is carried on.
+    """
     project = studio.project(number)
     form, versions = read_form(project["label_config"]), versions_of(uid_of(project))
+    earlier = studio.call("GET", f"/api/predictions/?project={number}")
     if given is not None:
         tagger, name = given, version_name(0, given.model.fingerprint, form)
-    elif version := versions.current:
-        tagger = Tagger.load(versions.path(version))
-        name = version_name(version.number, version.fingerprint, form)
     else:
-        raise MklvisionError(
-            "This project has no trained model here. Run this where its server runs, or name a "
-            "model file with --model."
-        )
+        tagger, name = _own_model(form, versions, config, {p["model_version"] for p in earlier})
     if not (own := form.match(tagger.tags)):
         raise MklvisionError(
             f"The project has none of the model's tags: it has {', '.join(form.tags[:5])}, and "
             f"the model has {', '.join(tagger.tags[:5])}. Name them alike."
         )
-    earlier = studio.call("GET", f"/api/predictions/?project={number}")
     done = {p["task"] for p in earlier if p["model_version"] == name}
     tasks = [task for task in studio.tasks(number, False) if task["id"] not in done]
     fetched: deque[int] = deque()
@@ -83,6 +85,24 @@ def push(studio: Studio, number: int, given: Tagger | None, progress: Progress) 
     if done and (not project["model_version"] or is_ours(project["model_version"])):
         studio.call("PATCH", f"/api/projects/{number}/", {"model_version": name})
     return Pushed(name, stored, len(done) - stored, removed)
+
+
+def _own_model(
+    form: Form, versions: Versions, config: Config, stored: set[str]
+) -> tuple[Tagger, str]:
+    """Return a project's tagger and its name. `stored` names the predictions that are there."""
+    if version := versions.current:
+        name = version_name(version.number, version.fingerprint, form)
+        return Tagger.load(versions.path(version)), name
+    # Names must not replace the predictions of a model that was trained on another machine.
+    trained = any(is_ours(name) and not name.startswith("mklvision-0-") for name in stored)
+    if (names := names_of(form, config)) and (versions.history().made or not trained):
+        return from_names(config, names), named_version(form, config, names)
+    why = "" if names else ", and its choices cannot be given by name with these settings"
+    raise MklvisionError(
+        f"This project has no trained model here{why}. Run this where its server runs, or name a "
+        "model file with --model."
+    )
 
 
 def _remove(studio: Studio, number: int, stale: list[dict[str, Any]], done: set[int]) -> int:

@@ -1,19 +1,16 @@
 """When to train. It happens in a process of its own, so that the server stays quick."""
 
 import logging
-import multiprocessing
 import os
-import signal
 import threading
 import time
-from multiprocessing.connection import wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mklapps.plugins.label_studio.client import Studio
 from mklapps.plugins.label_studio.training import retrain
+from mklapps.server.processes import start_process
 from mklapps.server.served import Served
-from mklapps.terminal import show_notices
 from mklvision import MklvisionError, Tagger, load_config
 from mklvision.base import Config
 
@@ -30,6 +27,12 @@ class Trainer:
         self._lock = threading.Lock()
         self.busy_with: int | None = None
         threading.Thread(target=self._work, daemon=True).start()
+
+    @property
+    def config(self) -> Config:
+        """The settings of projects' models: the operator's, or else the served model's."""
+        tagger = self._served.tagger
+        return self._config or (tagger.model.config if tagger else load_config())
 
     def request(self, project: int, at_once: bool = False) -> None:
         with self._lock:
@@ -58,24 +61,17 @@ class Trainer:
             self.busy_with = None
 
     def _train(self, project: int) -> None:
-        tagger, start = self._served.tagger, None
-        config = self._config or (tagger.model.config if tagger else load_config())
+        tagger, config, start = self._served.tagger, self.config, None
         with TemporaryDirectory(prefix="mklvision-") as folder:
             if tagger:  # its own file may have changed, or be damaged by now
                 tagger.save(start := Path(folder, "start.mklv"), bundle=True)
-            process = multiprocessing.get_context("spawn").Process(
-                target=_run, args=(self._studio, project, config, start), daemon=True
-            )
-            process.start()
+            process = start_process(_run, self._studio, project, config, start)
             process.join()
         if process.exitcode:
             logger.warning(f"Project {project}: training was stopped. The old model serves on.")
 
 
 def _run(studio: Studio, project: int, config: Config, start: Path | None) -> None:
-    show_notices()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server ends this process
-    threading.Thread(target=_end_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(10)
     try:
@@ -83,9 +79,3 @@ def _run(studio: Studio, project: int, config: Config, start: Path | None) -> No
             logger.info(f"Project {project}: {outcome}")
     except (MklvisionError, OSError) as error:
         logger.warning(f"Project {project}: {error}")
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        wait([parent.sentinel])
-        os._exit(1)

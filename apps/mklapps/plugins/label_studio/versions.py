@@ -1,5 +1,6 @@
 """A folder with the successive versions of a model, of which one is in use. See docs/formats.md."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -20,8 +21,8 @@ class Version(BaseModel):
     made: datetime
     pictures: int
     tags: list[str]
-    map: float
-    """Cross-validated."""
+    map: float | None
+    """Cross-validated. None if no tag has an example."""
     fingerprint: str
 
 
@@ -81,6 +82,8 @@ class Versions:
         if against is not None:
             figures = f"{100 * against.new:.1f} mAP against {100 * against.old:.1f}"
         figures += f" on {quality.pictures} held-out pictures"
+        if (mean := None if math.isnan(quality.map) else quality.map) is None:
+            figures = "it goes by names, as no tag has an example"
         with self.changing() as history:
             history.labels = labels
             if against is not None and not against.is_no_worse:
@@ -89,7 +92,7 @@ class Versions:
             history.made += 1
             version = Version(
                 number=history.made, made=datetime.now(UTC), pictures=quality.pictures,
-                tags=tagger.tags, map=quality.map, fingerprint=tagger.model.fingerprint,
+                tags=tagger.tags, map=mean, fingerprint=tagger.model.fingerprint,
             )  # fmt: skip
             tagger.save(self.path(version))
             history.versions = [*history.versions, version][-KEPT:]
