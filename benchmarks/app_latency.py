@@ -66,9 +66,15 @@ def serve(voc: Path, kind: str, port: int, folder: Path) -> None:
         * space.X.std(axis=0)
         * np.random.default_rng(0).standard_normal(X[len(space) :].shape, np.float32)
     )
+    buffers = {name: np.tile(a[: len(space)], (times, 1)) for name, a in space._buffers.items()}
     catalogue.space = replace(
-        space, digests=digests, rows={d: i for i, d in enumerate(digests)}, _buffer=X
+        space,
+        digests=digests,
+        rows={d: i for i, d in enumerate(digests)},
+        _buffers=buffers | {"features": X},
     )
+    scores = workspace._names.of
+    workspace._names.of = lambda name, _, others: np.tile(scores(name, space, others), (times, 1))
     catalogue.places |= {digest: catalogue.places[digest[:32]] for digest in digests}
     show = catalogue.show
     catalogue.show = lambda digest: (

@@ -31,7 +31,7 @@ def train(model, labels):
     from mklvision import Tagger
 
     warm(model).expected_quality()
-    return lambda: Tagger.train(labels)
+    return lambda: Tagger.train(labels, "fast")
 
 
 def evaluate(model, labels):
@@ -54,7 +54,7 @@ def index(model, folder):
     from mklvision import Workspace
 
     warm(model)
-    return lambda: Workspace(folder).catalogue.wait()
+    return lambda: Workspace(folder, "fast").catalogue.wait()
 
 
 def network(folder):
@@ -65,7 +65,7 @@ def network(folder):
     from mklvision import load_config
     from mklvision.views.networks import load_network
 
-    net, paths = load_network(load_config().network), sorted(Path(folder).glob("*.jpg"))
+    net, paths = load_network(load_config("fast").network), sorted(Path(folder).glob("*.jpg"))
 
     def run(path):
         image = Image.open(path)
@@ -89,7 +89,7 @@ def svc(labels):
 
     def run():
         pictures = collect(read_dataset(labels), cache := Cache(), silent)
-        prepared = prepare(pictures, load_config(), cache, silent)
+        prepared = prepare(pictures, load_config("fast"), cache, silent)
         K = prepared.Ks.mean(axis=0, dtype=np.float64)
         for y in prepared.collection.dataset.labels.T:
             classifier = SVC(kernel="precomputed").fit(K, y)

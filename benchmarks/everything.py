@@ -23,6 +23,8 @@ from PIL import Image, ImageOps
 from common import MKLVISION, empty_cache, run, serving
 from mklvision import read_dataset
 
+FAST = "--config", "fast"  # the floors are those of its one network
+
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 CASES = Path(__file__).with_name("cases.py")
@@ -127,7 +129,7 @@ def tagging():
 def training():
     sizes, start, output = (10, 100, 1000), python(IMPORTS), scratch / "trained.mklv"
     row("Train on 10, 100, 1,000", "library", sizes, uncached(lambda f: case("train", model, f)))
-    row("", "command", sizes, uncached(lambda f: command("train", f, "-o", output), start))
+    row("", "command", sizes, uncached(lambda f: command("train", f, *FAST, "-o", output), start))
 
 
 def tags():
@@ -137,7 +139,7 @@ def tags():
     looks = np.reshape(small, (1000, -1)) @ rng.normal(size=(27, 500))
     # Each is one of VOC's tags, in pictures of some colours.
     labels = np.tile(real, 25) & (looks > np.quantile(looks, 0.3, axis=0))
-    command("train", folder, "-o", scratch / "trained.mklv")
+    command("train", folder, *FAST, "-o", scratch / "trained.mklv")
 
     def measure(count):
         file = table(
@@ -197,7 +199,7 @@ def others():
     def pruning(size):
         trained = scratch / "trained.mklv"
         forget()
-        floor = command("train", pictures(size), "-o", trained)[0]
+        floor = command("train", pictures(size), *FAST, "-o", trained)[0]
         forget()
         return command("prune", trained, pictures(size), "-o", scratch / "pruned.mklv"), floor
 
@@ -272,7 +274,7 @@ def app():
             "Start until pictures show",
             "app",
             sizes,
-            lambda n: (forget() or shown(*MKLVISION, "app", pictures(n), "--port"), floor),
+            lambda n: (forget() or shown(*MKLVISION, "app", pictures(n), *FAST, "--port"), floor),
         )
 
 
@@ -307,7 +309,9 @@ def ray():
         "Train on 10, 100, 1,000",
         "Ray",
         (10, 100, 1000),
-        uncached(lambda f: inside(*MKLVISION, "train", f, "-o", scratch / "m.mklv", *on), start),
+        uncached(
+            lambda f: inside(*MKLVISION, "train", f, *FAST, "-o", scratch / "m.mklv", *on), start
+        ),
     )
 
 
@@ -317,7 +321,7 @@ def cold():
     fit = "import mklkernels as m; m.MKLClassifier().fit([[0], [1], [2], [3]], [0, 0, 1, 1])"
     for title, arguments in {
         "tagging one photo": (*MKLVISION, "annotate", model, pictures(1)),
-        "training on ten": (*MKLVISION, "train", pictures(10), "-o", scratch / "m.mklv"),
+        "training on ten": (*MKLVISION, "train", pictures(10), *FAST, "-o", scratch / "m.mklv"),
         "`MKLClassifier`": (sys.executable, "-c", fit),
     }.items():
         os.environ["NUMBA_CACHE_DIR"] = str(scratch / title)
@@ -337,13 +341,13 @@ def cold():
 PARTS = {f.__name__: f for f in (tagging, training, tags, others, labels, app, ray, cold)}
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("model", type=Path, help="a model with the default preset, trained on VOC")
+parser.add_argument("model", type=Path, help="a model with the fast preset, trained on VOC")
 parser.add_argument("voc", type=Path, help="VOC2007")
 parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}")
 given = parser.parse_args()
 model, voc = given.model.resolve(), read_dataset(given.voc, "val")
 with empty_cache() as scratch:
-    command("train", pictures(10), "-o", scratch / "m.mklv")  # converts and compiles
+    command("train", pictures(10), *FAST, "-o", scratch / "m.mklv")  # converts and compiles
     print("| Feature | Through | Tiny | Usual | Ten times that |\n|---|---|---|---|---|")
     for name in given.parts or PARTS:
         PARTS[name]()

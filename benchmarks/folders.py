@@ -44,8 +44,9 @@ def main(root, split="val", config="default", sizes="1,2,3", seed="0"):
                 claims += tagger.expected_quality().precision is not None
         for way, rows in found.items():
             right, yes, true, worth, reviews = np.array(rows).T
+            some = yes > 0
             print(
-                f"{size} tags, {way}: precision {np.nanmean(right / yes):.3f}, "
+                f"{size} tags, {way}: precision {np.mean(right[some] / yes[some]):.3f}, "
                 f"recall {np.mean(right / true):.3f}, {(yes == 0).sum()} tags with no yes; "
                 f"{worth.sum()} of {reviews.sum()} reviews are true; {claims} precisions claimed",
                 flush=True,

@@ -3,7 +3,7 @@
 from common import arguments
 from mklvision import Tagger, load_config
 
-root, config = arguments(__doc__, voc="one year of a VOCdevkit").voc, load_config()
+root, config = arguments(__doc__, voc="one year of a VOCdevkit").voc, load_config("fast")
 for changes in ({}, {"memory": 1e-9}, {"memory": 1e-9, "landmarks": 1024}):
     training = config.training.model_copy(update=changes)
     tagger = Tagger.train(root, config.model_copy(update={"training": training}))

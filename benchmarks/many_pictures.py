@@ -31,7 +31,7 @@ SIGNAL = {"colour": 0.1, "gradients": 0.1, "texture": 0.1, "contrast": 0.1}
 
 
 def train(n):
-    rng, config = np.random.default_rng(0), load_config()
+    rng, config = np.random.default_rng(0), load_config("fast")
     labels = np.where(rng.random((n, 20)) < np.geomspace(0.02, 0.3, 20), 1, -1).astype(np.int8)
     widths = [WIDTHS.get(name, 1024) for name in config.views]
     # A picture is a mix of 20 tags, each at some strength, and of 40 other things.

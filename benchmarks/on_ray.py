@@ -21,7 +21,7 @@ def work(model, voc, address, job):
     for rows in (range(800, 1000), range(800)):
         start = time.perf_counter()
         if job == "train":
-            Tagger.train(data.take(rows), ray=address or None)
+            Tagger.train(data.take(rows), "fast", ray=address or None)
         else:
             tagger.annotate(data.take(rows).pictures, ray=address or None)
     return time.perf_counter() - start
@@ -99,7 +99,7 @@ def main():
     from clusters import ADDRESS, cluster, isolated
     from common import arguments
 
-    given = arguments(__doc__, model="a model with the default preset", voc="VOC2007")
+    given = arguments(__doc__, model="a model with the fast preset", voc="VOC2007")
 
     def on(node, *call):
         call = [str(c.resolve()) if isinstance(c, Path) else c for c in call]

@@ -15,7 +15,7 @@ given = arguments(__doc__, voc="one year of a VOCdevkit", folder="a folder per c
 data = read_dataset(given.folder)
 trains = np.concatenate([np.arange(count) % 4 == 0 for count in data.labels.sum(axis=0)])
 jobs = {
-    "default": [data.take(np.flatnonzero(rows).tolist()) for rows in (trains, ~trains)],
+    "fast": [data.take(np.flatnonzero(rows).tolist()) for rows in (trains, ~trains)],
     "classic": [read_dataset(given.voc, split) for split in ("train", "val")],
 }
 cache = os.environ.get("MKLVISION_CACHE", "")

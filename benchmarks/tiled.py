@@ -56,7 +56,7 @@ if __name__ == "__main__":
                 make(folder, list(read_dataset(root, split).pictures), across, 60, seed)
                 for seed, split in ((1, "train"), (2, "val"))
             )
-            for preset in ("tiled", "default"):
+            for preset in ("tiled", "fast"):
                 tagger, start = Tagger.train(train, preset), time.perf_counter()
                 aps = {tag: round(q.ap, 3) for tag, q in tagger.evaluate(test).tags.items()}
                 seconds = (time.perf_counter() - start) / len(test.pictures)

@@ -30,8 +30,9 @@ PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*
 # `default` would download its network, and the examples' folders are tiny.
 WRAPPER = """#!{python}
 import mklvision.views.presets as config
-read = config._read
-config._read = lambda name, *rest: read({small!r} if name == "default" else name, *rest)
+import sys
+read, own = config._read, {named!r} if sys.argv[1] in ("tag", "search", "serve") else {small!r}
+config._read = lambda name, at, seen: read(name if seen or name != "default" else own, at, seen)
 from mklapps.cli import main
 if __name__ == "__main__":
     main()
@@ -42,7 +43,7 @@ ELSEWHERE = re.compile(r"pip install|label-studio|fiftyone|cvat|s3://|examples/p
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch, small_config, model_file):
+def desk(tmp_path, monkeypatch, small_config, named_config, model_file):
     """The files that the pages speak of."""
     monkeypatch.chdir(tmp_path)
     for seed, folder in enumerate(["tagged", "held-out", "more-examples"]):
@@ -54,7 +55,9 @@ def desk(tmp_path, monkeypatch, small_config, model_file):
         Path(f"photos/{i}.jpg").write_bytes(jpeg(tag, i))
     Tagger.train("tagged", small_config).save("model.mklv")
     (wrapper := tmp_path / "bin" / "mklvision").parent.mkdir()
-    wrapper.write_text(WRAPPER.format(python=sys.executable, small=str(small_config)))
+    wrapper.write_text(
+        WRAPPER.format(python=sys.executable, small=str(small_config), named=str(named_config))
+    )
     wrapper.chmod(0o755)
     monkeypatch.setenv("PATH", f"{wrapper.parent}{os.pathsep}{os.environ['PATH']}")
 

@@ -16,7 +16,7 @@ from mklvision.labels.dataset import Labels
 
 _NEIGHBOURS, _TAG_NEIGHBOURS = 5, 15
 # Times `decisions.unfamiliar`: the share of the examples that each limit holds back from a yes.
-_AMONG_CLASSES = 12
+_AMONG_CLASSES = 10
 _CLEAR = 0.5  # a score that is always enough: halfway to the margin
 
 
