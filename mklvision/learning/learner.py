@@ -23,6 +23,7 @@ from mklvision.learning.fitting import learn
 from mklvision.learning.lesson import LEAST_COLLECTION, Lesson
 from mklvision.learning.naming import Names
 from mklvision.learning.problem import Problem
+from mklvision.model.calibration import sigmoid
 from mklvision.model.cues import CONSTANT, MKL, NAME, Cues
 from mklvision.model.exclusion import find_exclusive
 from mklvision.model.parameters import Basis, Learned, Setting
@@ -137,17 +138,20 @@ def _with_prior(
     typical = _quantiles(np.einsum("kt,knt->nt", mix, terms), lesson.examples)
     enough = lesson.examples.sum(axis=0) >= settings.min_examples
     mix[CONSTANT] += np.maximum(_WORTH_A_LOOK - typical, 0) * enough
+    answers = priors.calibrating(lesson, settings.min_examples)
     plain = Learned.plain(learned.setting, 0, 0, len(lesson.tags))
     learned = replace(
         learned,
-        mix=priors.updated(mix, terms, lesson, names, settings.min_examples),
+        mix=priors.updated(mix, terms, lesson, names, answers),
         sigmoids=plain.sigmoids,
         coverage=plain.coverage,
         name_fit=names.fit,
         basis=np.full(len(lesson.tags), Basis.PRIOR),
         exclusive=learned.exclusive & ~_named_apart(lesson, names),
     )
-    return replace(learned, held_out=learned.scores(*terms[:CONSTANT]).astype(np.float32))
+    held_out = learned.scores(*terms[:CONSTANT])
+    leeway = priors.leeway(sigmoid(held_out), lesson, answers)
+    return replace(learned, held_out=held_out.astype(np.float32), leeway=leeway)
 
 
 def _named_apart(lesson: Lesson, names: Names) -> Bools:

@@ -10,16 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mklkernels.arrays import Floats
+from mklkernels.arrays import Bools, Floats
 from mklvision.labels.answers import NO, YES
 from mklvision.learning.lesson import Lesson
 from mklvision.learning.naming import Names
 from mklvision.model.calibration import fit_logistic
 from mklvision.model.cues import CONSTANT, MKL, NAME
+from mklvision.model.parameters import MARGINAL_ERRORS
 
 # Without a name, tags differ more in how far they can be trusted, and a yes keeps this margin.
 _CAUTION = 0.7
+_USUAL_GOAL, _SURE = 0.95, 0.98  # the second is the precision of the yeses from 0.8 up
 # How far answers may move the logit's scale, the factors of MKL and the name, and the offset.
+# A name that fits halves that, as its prior holds better from tag to tag.
 _SPREADS = np.array([0.2, 2.0, 0.15, 1.5])
 
 
@@ -61,19 +64,44 @@ def from_collection(names: Names, levels: Levels) -> Floats:
     return _by_fit(names.fit, np.array(named), np.array([0.75 / spread, zero, zero, offset]))
 
 
-def updated(mix: Floats, terms: Floats, lesson: Lesson, names: Names, least: int) -> Floats:
-    """Return `mix` as the answers correct it, for the tags that have at least `least` noes.
+def calibrating(lesson: Lesson, least: int) -> Bools:
+    """Return the answers that a tag's probabilities are fitted to.
 
-    `terms` are the held-out ones, shape (4, n_pictures, n_tags).
+    Where the examples are answers too, as in the app, they were picked for being yeses. They count
+    only once there are `least` noes beside them.
     """
+    balanced = (lesson.answers & (lesson.labels == NO)).sum(axis=0) >= least
+    apart = lesson.examples.any(axis=0) & ~(lesson.examples & lesson.answers).any(axis=0)
+    return np.asarray(lesson.answers & (balanced | apart))
+
+
+def leeway(probabilities: Floats, lesson: Lesson, answers: Bools) -> Floats:
+    """Return how many times as often as the goal allows a tag's least sure yes may be wrong.
+
+    That grows as `answers` bear the probabilities out, if the sure yeses can make up for it. An
+    example with a held-out probability of p stands for 1 / p pictures with that probability.
+    """
+    most = np.full(len(lesson.tags), float(MARGINAL_ERRORS))
+    for t in np.flatnonzero(answers.any(axis=0)):
+        own = probabilities[lesson.examples[:, t], t]
+        for threshold in (0.7, 0.6, 0.5):
+            yeses = np.where(own >= 0.8, np.maximum(own, _SURE), own)[own >= threshold]
+            if len(yeses) and 1 / np.mean(1 / yeses) >= _USUAL_GOAL:
+                most[t] = (1 - threshold) / (1 - _USUAL_GOAL)
+    n = answers.sum(axis=0)
+    return np.asarray((n * most + MARGINAL_ERRORS) / (n + 1))
+
+
+def updated(mix: Floats, terms: Floats, lesson: Lesson, names: Names, answers: Bools) -> Floats:
+    """Return `mix` as `answers` correct it. `terms` are held out, shape (4, n_pictures, n_tags)."""
     mix = mix.copy()
-    for t in np.flatnonzero((lesson.answers & (lesson.labels == NO)).sum(axis=0) >= least):
-        rows = lesson.answers[:, t]
+    for t in np.flatnonzero(answers.any(axis=0)):
+        rows = answers[:, t]
         X = terms[:, rows, t].T
         changes = np.column_stack([mix[:, t], np.eye(4)[:, [MKL, NAME, CONSTANT]]])
         # Centred on the answers, so that only the last change moves them all.
         changes[CONSTANT, :3] -= (X @ changes[:, :3]).mean(axis=0)
-        spreads = _SPREADS * [1, mix[MKL, t] != 0, names.fit[t], 1]
+        spreads = _SPREADS * [1, mix[MKL, t] != 0, names.fit[t], 1] * (1 - names.fit[t] / 2)
         yes = lesson.labels[rows, t] == YES
         mix[:, t] += changes @ fit_logistic(X @ changes, yes, np.zeros(4), spreads, X @ mix[:, t])
     mix[:CONSTANT] = np.maximum(mix[:CONSTANT], 0)

@@ -11,7 +11,7 @@ from mklvision.base.settings import DecisionSettings, Goal
 from mklvision.labels.answers import NO, UNKNOWN, YES
 from mklvision.labels.dataset import Labels
 from mklvision.labels.hierarchy import lineage, match_tags, raise_parents
-from mklvision.model.parameters import Basis
+from mklvision.model.parameters import MARGINAL_ERRORS, Basis
 
 REVIEW = UNKNOWN
 WORDS = {YES: "yes", REVIEW: "review", NO: "no"}
@@ -21,9 +21,6 @@ _MOST_DOUBT = 0.4  # from here a picture is reviewed, even if the recall could d
 _LEAST_REVIEW = 0.01
 _LEAST_SHOWN = 0.4
 _PRIOR = 20  # the sigmoid's own estimate counts as this many held-out pictures
-# People answer the doubtful pictures, and leave the sure ones alone. Such labels understate the
-# precision on a collection, where the least sure yes may err this many times as often as the goal.
-_MARGINAL_ERRORS = 4
 _MARGINAL_MISSES = 2  # for a recall of 0.95, reviewing ends at a probability of 0.1
 
 
@@ -54,11 +51,12 @@ class DecisionPolicy:
         coverage: Floats,
         reviewed: Bools | None = None,
         basis: Ints | None = None,
+        leeway: Floats | None = None,
     ) -> Self:
         """Fit to held-out `probabilities`. `truth` is 1 or 0, or between for a label in doubt.
 
-        `reviewed` marks the tags whose labels include answers to doubtful pictures. A tag
-        whose `basis` is not the held-out pictures gets thresholds that follow from the goals alone.
+        `reviewed` marks the tags whose labels include answers to doubtful pictures. If a tag's
+        `basis` is a prior, its thresholds follow from the goals and its `leeway` alone.
         """
         goals = {own: settings.tags[n] for n, own in match_tags(settings.tags, tags).items()}
         yes, review = np.full(len(tags), np.inf), np.full(len(tags), _LEAST_YES)
@@ -70,15 +68,16 @@ class DecisionPolicy:
             held_out = basis is None or basis[t] == Basis.HELD_OUT
             if settings.yes is not None and precision is None:
                 yes[t] = settings.yes
-            elif basis is not None and basis[t] == Basis.PRIOR:
+            elif basis is not None and leeway is not None and basis[t] == Basis.PRIOR:
                 wanted = precision or settings.precision
-                yes[t] = max(1 - _MARGINAL_ERRORS * (1 - wanted), min(_LEAST_YES, wanted))
+                yes[t] = max(1 - leeway[t] * (1 - wanted), min(_LEAST_YES, wanted))
             elif held_out and (labels[:, t] == NO).any():  # examples alone show no precision
                 # The fewer of a tag's pictures are labelled, the less the labels show its errors.
                 errors = (1 - (precision or settings.precision)) * max(coverage[t], _LEAST_SHOWN)
                 yes[t] = _yes_threshold(p, z, 1 - errors)
+                # People answer the doubtful pictures, which understates a collection's precision.
                 if reviewed is not None and reviewed[t]:
-                    yes[t] = min(yes[t], max(1 - _MARGINAL_ERRORS * errors, _LEAST_YES))
+                    yes[t] = min(yes[t], max(1 - MARGINAL_ERRORS * errors, _LEAST_YES))
             if settings.review is not None and recall is None:
                 review[t] = settings.review
             elif not held_out:
@@ -98,11 +97,22 @@ class DecisionPolicy:
         return cls(yes, review, np.where(shared, least, np.inf), doubt, exclusive, tags)
 
     @classmethod
-    def from_goals(cls, settings: DecisionSettings, tags: Sequence[str], basis: Ints) -> Self:
+    def from_goals(
+        cls, settings: DecisionSettings, tags: Sequence[str], basis: Ints, leeway: Floats
+    ) -> Self:
         """Return what `fit` does, for tags that do not rest on held-out pictures."""
         none, apart = np.zeros((0, len(tags))), np.zeros((len(tags), len(tags)), bool)
         return cls.fit(
-            settings, tags, none, none.astype(np.int8), none, apart, np.ones(len(tags)), None, basis
+            settings,
+            tags,
+            none,
+            none.astype(np.int8),
+            none,
+            apart,
+            np.ones(len(tags)),
+            None,
+            basis,
+            leeway,
         )
 
     def decide(self, probabilities: Floats, too_far: Bools) -> Labels:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -155,7 +156,8 @@ class Model:
             if name in self.novelty.views:
                 near += K / len(self.novelty.views)
         if views:
-            names, summaries = Cues.of(views, self.names, self._summary)
+            with one_blas_thread() if self.names else nullcontext():
+                names, summaries = Cues.of(views, self.names, self._summary)
             prototypes = np.ascontiguousarray(self.learned.prototypes.T)
             likeness = products(prototypes, summaries).T if self._summary else 0.0
             scores = self.learned.scores(scores, names if self.names else 0.0, likeness)
@@ -209,6 +211,7 @@ class Model:
         policy = DecisionPolicy.fit(
             self.config.decisions, self.tags, held_out, self.calibration_labels, self.truth,
             self.learned.exclusive, self.learned.coverage, reviewed, self.learned.basis,
+            self.learned.leeway,
         )  # fmt: skip
         checked = [self.checks[tag].threshold if tag in self.checks else 0 for tag in self.tags]
         review = np.minimum(policy.review, policy.yes)

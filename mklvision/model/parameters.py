@@ -9,6 +9,9 @@ import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints
 
+MARGINAL_ERRORS = 4
+"""On a collection, the least sure yes may be wrong this many times as often as the goal allows."""
+
 
 class Setting(NamedTuple):
     p: float
@@ -61,6 +64,8 @@ class Learned:
     name_fit: Floats
     """The chance that the name describes what the examples show; 0 if names are not read."""
     basis: Ints
+    leeway: Floats
+    """For a tag that rests on a prior, its own `MARGINAL_ERRORS`."""
 
     @classmethod
     def plain(cls, setting: Setting, n_views: int, n_pictures: int, n_tags: int) -> Self:
@@ -81,6 +86,7 @@ class Learned:
             prototypes=np.zeros((0, n_tags), np.float32),
             name_fit=np.zeros(n_tags),
             basis=np.full(n_tags, Basis.HELD_OUT, np.int64),
+            leeway=np.full(n_tags, float(MARGINAL_ERRORS)),
         )
 
     def scores(self, mkl: Floats, names: Floats | float, likeness: Floats | float) -> Floats:

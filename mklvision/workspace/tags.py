@@ -86,7 +86,8 @@ class Tag:
         family: list[Tag] = [self, *children]
         tags = [tag.name for tag in family]
         basis = np.concatenate([tag.classifier.learned.basis for tag in family])
-        policy = DecisionPolicy.from_goals(self.space.config.decisions, tags, basis)
+        leeway = np.concatenate([tag.classifier.learned.leeway for tag in family])
+        policy = DecisionPolicy.from_goals(self.space.config.decisions, tags, basis, leeway)
         p = raise_parents(sigmoid(np.column_stack([tag.scores for tag in family])), tags)
         return replace(self, probabilities=p[:, 0], guesses=policy.decide(p, p > 1)[:, 0])
 
