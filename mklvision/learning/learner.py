@@ -160,7 +160,7 @@ def _named_apart(lesson: Lesson, names: Names) -> Bools:
     clear = np.zeros((len(lesson.tags), len(lesson.tags)), bool)
     for t in fits:
         clear[t, fits] = np.median(names.scores[lesson.examples[:, t]], axis=0)[fits] < _CONFUSED
-    return np.asarray(clear & clear.T)
+    return np.asarray(clear | clear.T)
 
 
 def _problem(Ks: Kernels, lesson: Lesson, names: Names, settings: TrainingSettings) -> Problem:

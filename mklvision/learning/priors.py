@@ -83,10 +83,11 @@ def leeway(probabilities: Floats, lesson: Lesson, answers: Bools) -> Floats:
     """
     most = np.full(len(lesson.tags), float(MARGINAL_ERRORS))
     for t in np.flatnonzero(answers.any(axis=0)):
-        own = probabilities[lesson.examples[:, t], t]
+        # A dozen sure ones keep a single example from deciding it.
+        own = np.append(probabilities[lesson.examples[:, t], t], np.full(12, _SURE))
         for threshold in (0.7, 0.6, 0.5):
             yeses = np.where(own >= 0.8, np.maximum(own, _SURE), own)[own >= threshold]
-            if len(yeses) and 1 / np.mean(1 / yeses) >= _USUAL_GOAL:
+            if 1 / np.mean(1 / yeses) >= _USUAL_GOAL:
                 most[t] = (1 - threshold) / (1 - _USUAL_GOAL)
     n = answers.sum(axis=0)
     return np.asarray((n * most + MARGINAL_ERRORS) / (n + 1))

@@ -117,7 +117,7 @@ def test_training_with_a_collection(run, folders, photos, named_config, tmp_path
 
     more = "--collection", photos / "dots", "--describe", "dots=spots", "--describe", "sky=blue"
     output = run("train", folders, "--from", model, "-o", model, *more)
-    assert not CLAIM.search(output.out) and "no tag 'sky'" in output.err
+    assert not CLAIM.search(output.out) and "sky" in Tagger.load(model).tags
     descriptions = Tagger.load(model).model.config.descriptions
     assert (descriptions["red"], descriptions["dots"]) == ("blood", "spots")
 
