@@ -12,8 +12,8 @@ keep_tokens()
 train, val = read_dataset(root, "train"), read_dataset(root, "val")
 
 
-def show(name: str, data: Dataset) -> None:
-    e = Tagger.train(data).evaluate(val)
+def show(name: str, data: Dataset, config: str) -> None:
+    e = Tagger.train(data, config).evaluate(val)
     print(
         f"{name}: mAP {100 * e.map:.1f}, yes precision {e.precision:.3f} recall {e.recall:.3f}, "
         f"with review {e.recall_with_review:.3f} for {e.to_review:.1%} of the pictures",
@@ -21,7 +21,12 @@ def show(name: str, data: Dataset) -> None:
     )
 
 
-show("all labels", train)
+for preset in ("default", "accurate"):
+    show(f"all labels, {preset}", train, preset)
 for seed in range(3):
     kept = (train.labels > 0) & (np.random.default_rng(seed).random(train.labels.shape) < 0.3)
-    show(f"70% hidden, seed {seed}", replace(train, labels=kept.astype(np.int8), complete=False))
+    show(
+        f"70% hidden, seed {seed}",
+        replace(train, labels=kept.astype(np.int8), complete=False),
+        "fast",
+    )

@@ -299,5 +299,7 @@ def test_choices_are_given_by_name_before_anyone_has_labelled(
         with page_of(studio, number, cat) as page:
             expect(page.locator('input[name="Cat"]').first).to_be_checked(timeout=60_000)
         run("label-studio", "push", project)
-    found = [(p["task"], p["result"][0]["value"]["choices"]) for p in predictions(studio, number)]
-    assert sorted(found) == [(cat, ["Cat"]), (coffee, ["Coffee"])]
+    stored = predictions(studio, number)  # a task that was opened may have its prediction twice
+    found = {(p["task"], *p["result"][0]["value"]["choices"]) for p in stored}
+    assert found == {(cat, "Cat"), (coffee, "Coffee")}
+    assert len({p["model_version"] for p in stored}) == 1
