@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import os
 import re
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -356,6 +357,7 @@ def test_a_version_of_names_alone_can_be_kept(named_config, tmp_path):
     assert versions.current.map is None and "the start" in versions.roll_back()
 
 
+@pytest.mark.skipif("LIVE_TOOLS" not in os.environ, reason="slow, so .ci/live runs it")
 def test_real_choices_are_given_before_and_after_the_first_labels(
     real_networks, monkeypatch, empty_records
 ):
