@@ -83,7 +83,7 @@ def test_merging_loses_no_patch(tiny_network):
 
 def test_each_picture_passes_the_network_once(tiny_network, folders, empty_cache, monkeypatch):
     network = NetworkSettings(name=str(tiny_network), tokens=36)
-    config = load_config().model_copy(update={"network": network})
+    config = load_config("fast").model_copy(update={"network": network})
     passes, describe = [], Network.describe
     monkeypatch.setattr(Network, "describe", lambda *a: passes.append(1) or describe(*a))
 
