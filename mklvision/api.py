@@ -37,6 +37,7 @@ from mklvision.model.storage import load_model, save_model
 from mklvision.pictures.inputs import PictureInput, count_pictures, expand
 from mklvision.pruning.pipeline import Pruning, prune
 from mklvision.search.index import Index
+from mklvision.search.listing import Places
 from mklvision.search.ranking import Hit
 from mklvision.search.stored import IndexStore
 from mklvision.search.words import search_text, settings_for_words
@@ -44,7 +45,6 @@ from mklvision.views.presets import load_config
 
 logger = logging.getLogger(__name__)
 
-Places = PathLike | Iterable[PathLike]
 Tags = Sequence[str] | Mapping[str, str]
 
 

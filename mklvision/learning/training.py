@@ -53,8 +53,7 @@ def train(prepared: Prepared, progress: Progress) -> Model:
 
 
 def from_names(tags: Sequence[str], config: Config, cache: Cache) -> Model:
-    """Return a model that knows its tags by their names alone."""
-    check_reads_names(config, tags)
+    """Return a model that knows its tags by their names alone. `config` must read names."""
     config = config.model_copy(update={"image_text": pinned(config.image_text)})
     dataset = Dataset([], tags, np.zeros((0, len(tags)), np.int8), complete=False)
     lesson, Ks = Lesson.of(dataset, np.zeros(0, np.int64), 1), np.zeros((0, 0, 0), np.float32)

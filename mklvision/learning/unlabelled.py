@@ -21,7 +21,7 @@ from mklvision.learning.collection import Collection, identify_all
 from mklvision.learning.lesson import is_sample
 from mklvision.views.jobs import Job
 
-_SAMPLE = 600  # more gained nothing, and each makes the model larger
+_SAMPLE = 600  # the size that the priors were fitted with; each makes the model larger
 
 
 def with_named_tags(
