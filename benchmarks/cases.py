@@ -70,7 +70,7 @@ def network(folder):
     def run(path):
         image = Image.open(path)
         image.draft("RGB", (450, 340))
-        net.run(np.asarray(image.convert("RGB")), 256)
+        net.run(np.asarray(image.convert("RGB")))
 
     run(paths[0])
     return lambda: list(ThreadPoolExecutor(len(os.sched_getaffinity(0))).map(run, paths))

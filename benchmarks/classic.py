@@ -15,10 +15,11 @@ from mklvision.base.cache import Cache
 from mklvision.base.progress import silent
 from mklvision.base.settings import DenseSettings
 from mklvision.pictures.decoding import read_pixels
-from mklvision.views.extraction import Extractor, Sources
+from mklvision.views.extraction import Extractor
 from mklvision.views.features import grey
 from mklvision.views.sampling import find_vocabularies
 from mklvision.views.sift import gradient_patches
+from mklvision.views.sources import Sources
 
 photos = sorted(arguments(__doc__, photos="a folder of JPEGs").photos.glob("*.jpg"))
 timed, config = photos[:40], load_config("classic")

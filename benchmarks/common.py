@@ -40,11 +40,10 @@ def keep_tokens() -> None:
     Each model has its own visual words, so the networks would otherwise run anew for every model.
     Results are the same.
     """
-    from mklvision.views.extraction import Sources
+    from mklvision.views.describer import Describer
 
-    features = Sources.features
-    Sources.features = lambda self, *given, hold=True: features(self, *given[:3], True)
-    Sources.release = lambda *_: None
+    finish = Describer._finish
+    Describer._finish = lambda self, batch, hold: finish(self, batch, True)
 
 
 def voc_splits(root: str, split: str) -> tuple:

@@ -14,7 +14,7 @@ from common import arguments
 from mklkernels.parallel import on_all_cores
 from mklvision import Tagger, load_config, read_dataset
 from mklvision.pictures.decoding import read_pixels
-from mklvision.views.networks import network_tokens
+from mklvision.views.networks import load_network
 
 data = read_dataset(arguments(__doc__, folder="a folder per class").folder)
 classes = data.labels.argmax(axis=1)
@@ -27,7 +27,8 @@ exact = config.network.model_copy(update={"precision": "float32", "merge": False
 X = np.array(
     list(
         on_all_cores(
-            lambda p: network_tokens(read_pixels(p, config.pixels), exact).summary, data.pictures
+            lambda p: load_network(exact).describe(read_pixels(p, config.pixels)).summary,
+            data.pictures,
         )
     )
 )

@@ -11,6 +11,7 @@ from unittest.mock import patch
 import numpy as np
 
 from common import empty_cache, run
+from mklkernels.parallel import on_all_cores
 from mklvision import Dataset, load_config
 from mklvision.base.cache import Cache
 from mklvision.base.progress import silent
@@ -49,6 +50,9 @@ def train(n):
 
         def __init__(self, *_):
             pass
+
+        def stream(self, paths):
+            return on_all_cores(self.describe, paths)
 
         def describe(self, path):
             noise = np.random.default_rng(int(path.name)).standard_normal(sum(widths), np.float32)

@@ -11,7 +11,7 @@ from PIL import Image
 from common import run
 from mklkernels.arrays import unit_rows
 from mklvision import load_config
-from mklvision.views.networks import network_tokens, region_embeddings
+from mklvision.views.networks import load_network
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("photos", type=Path, help="a folder of JPEGs")
@@ -23,7 +23,7 @@ paths = sorted(given.photos.glob("*.jpg"))[: given.count]
 photos = np.array([Image.open(path).convert("RGB").resize((224, 224)) for path in paths])
 config, peer = load_config(), Path(__file__).with_name("torch_probe.py")
 
-for network, describe in ((config.network, network_tokens), (config.image_text, region_embeddings)):
+for network in config.networks.values():
     with tempfile.TemporaryDirectory() as folder:
         pixels, output = Path(folder, "pixels.npy"), Path(folder, "output.npy")
         np.save(pixels, photos)
@@ -34,7 +34,7 @@ for network, describe in ((config.network, network_tokens), (config.image_text, 
         settings, cosines = network.model_copy(update={"precision": precision, "merge": merge}), []
         rows = 1 if merge else expected.shape[1]  # merged tokens have no counterpart
         for photo, theirs in zip(photos, expected, strict=True):
-            features = describe(photo, settings)
+            features = load_network(settings).describe(photo)
             ours = np.vstack([features.summary, features.descriptors])
             cosines += np.vecdot(unit_rows(ours[:rows]), unit_rows(theirs[:rows])).tolist()
         how = precision + ", merged" * merge + " (default)" * (settings == network)

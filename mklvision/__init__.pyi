@@ -1,4 +1,5 @@
 from .api import Tagger
+from .base.device import use_device
 from .base.errors import MklvisionError
 from .cluster import on_ray
 from .export.sidecars import write_sidecars
@@ -24,6 +25,7 @@ __all__ = [
     "read_dataset",
     "search_text",
     "undo_sidecars",
+    "use_device",
     "write_annotations",
     "write_sidecars",
 ]

@@ -15,6 +15,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory):
     """No test touches the user's cache or records."""
+    os.environ["MKLVISION_DEVICE"] = "cpu"  # test_devices.py tries any GPU
     os.environ["MKLVISION_DATA"] = str(tmp_path_factory.mktemp("data"))
     os.environ["MKLVISION_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
@@ -121,7 +122,7 @@ vocabularies.coarse = {{ words = 8, dimensions = 16 }}
 def real_networks(session_cache):
     """The default preset's settings, with its networks converted into the session's cache."""
     from mklvision import MklvisionError, load_config
-    from mklvision.views.networks import load_image_tower, load_network, load_text_tower
+    from mklvision.views.networks import load_network, load_text_tower
     from mklvision.views.networks.hub import folder_of
 
     config = load_config()
@@ -133,7 +134,7 @@ def real_networks(session_cache):
             raise
         pytest.skip(f"needs the Hugging Face hub: {str(error).partition('. ')[0]}")
     load_network(config.network)
-    load_image_tower(config.image_text)
+    load_network(config.image_text)
     load_text_tower(config.image_text)
     return config
 

@@ -36,9 +36,12 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 def thread_map(
-    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    n_jobs: int | None = None,
+    ahead: int = 0,
 ) -> Iterator[Result]:
-    """Yield `function(item)` in order, reading only a few items ahead.
+    """Yield `function(item)` in order, reading `ahead` items ahead, or else four for each thread.
 
     `n_jobs` of None or -1 means all cores. Inside a worker the map runs serially, so nested maps
     never start more threads than there are cores.
@@ -53,7 +56,7 @@ def thread_map(
     )
     submitted = (pool.submit(function, item) for item in items)
     try:
-        pending: deque[Future[Result]] = deque(islice(submitted, 4 * threads))
+        pending: deque[Future[Result]] = deque(islice(submitted, ahead or 4 * threads))
         while pending:
             result = pending.popleft().result()
             pending.extend(islice(submitted, 1))
@@ -63,15 +66,25 @@ def thread_map(
         pool.shutdown(cancel_futures=True)
 
 
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Yield the items in lists of `size`. The last may be shorter."""
+    items = iter(items)
+    while batch := list(islice(items, size)):
+        yield batch
+
+
 def on_all_cores(
-    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    n_jobs: int | None = None,
+    ahead: int = 0,
 ) -> Iterator[Result]:
     """Like `thread_map`, with one thread for each item's matrix products.
 
     That avoids crowding the cores, and makes results the same for any number of them.
     """
     with one_blas_thread():
-        yield from thread_map(function, items, n_jobs)
+        yield from thread_map(function, items, n_jobs, ahead)
 
 
 def one_blas_thread() -> AbstractContextManager[object]:

@@ -57,7 +57,8 @@ class Cache:
 
     def get(self, keys: Iterable[str]) -> dict[str, bytes]:
         """Return the entries that are there, and whole."""
-        keys = list(keys)
+        if not (keys := list(keys)):
+            return {}
         marks = ",".join("?" * len(keys))
         query = f"SELECT key, CAST(value AS BLOB) FROM entries WHERE key IN ({marks})"
         found = ((key, value[:-4], value[-4:]) for key, value in self._run(query, keys) if value)
@@ -69,6 +70,8 @@ class Cache:
         return [str(key) for (key,) in self._run(query, [prefix, prefix + "~"])]
 
     def put(self, entries: Mapping[str, bytes]) -> None:
+        if not entries:
+            return
         marks = ",".join(["(?, ?)"] * len(entries))
         sealed = [x for key, value in entries.items() for x in (key, value + _seal(key, value))]
         self._run(f"REPLACE INTO entries VALUES {marks}", sealed)

@@ -14,9 +14,10 @@ import ray
 from mklkernels import Features
 from mklkernels.parallel import Item, Result
 from mklvision.base.cache import Cache
-from mklvision.base.errors import MklvisionError
+from mklvision.base.device import CPU, has_torch, wanted_device
+from mklvision.base.errors import MklvisionError, require
 from mklvision.cluster.builds import check_nodes, own_build
-from mklvision.cluster.pipeline import Pipeline
+from mklvision.cluster.pipeline import Pipeline, Placement
 from mklvision.cluster.sending import Sender, attempt, explained, opened_answer
 from mklvision.cluster.shards import HeldRows, deal
 from mklvision.pictures.decoding import Picture
@@ -28,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 _ROWS_SHARE = 0.5  # of a worker's memory; the rest is for Python, and each problem's β
 _RUNNING, _AHEAD = 3, 16  # tasks per CPU: not yet ended, and not yet yielded
+_TASKS_PER_GPU = 4
 
 _task = ray.remote(num_cpus=1, max_retries=5)(attempt)
 
@@ -42,6 +44,16 @@ class Cluster:
     @property
     def cpus(self) -> int:
         return max(1, int(ray.cluster_resources().get("CPU", 0)))
+
+    @property
+    def device(self) -> str:
+        """Where the workers run the networks. This machine need not have such a device."""
+        wanted, has_gpus = wanted_device(), bool(ray.cluster_resources().get("GPU"))
+        if wanted == "auto":
+            return "cuda" if has_gpus and has_torch() else CPU
+        if wanted != CPU:
+            require("torch", "gpu")
+        return wanted.partition(":")[0]  # Ray shows each worker its own GPU alone
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Only a few tasks are under way at a time, and a caller who leaves lets them end.
@@ -69,7 +81,9 @@ class Cluster:
             yield opened_answer(answer)
 
     def stream(self, job: Job, pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
-        return Pipeline(job, cache, self._sender, self._network, lambda: self.cpus).run(pictures)
+        device = self.device if job.config and job.config.networks else CPU
+        place = Placement(device, self._network, _resources(device))
+        return Pipeline(job, cache, self._sender, place, lambda: self.cpus).run(pictures)
 
     def outgrown_by(self, size: int) -> bool:
         return size > _room()
@@ -77,6 +91,18 @@ class Cluster:
     def shard(self, features: Features) -> list[HeldRows]:
         needed = math.ceil(features.nbytes / _room())
         return deal(features, min(max(needed, min(self.cpus, 8 * needed)), features.shape[1]))
+
+
+def _resources(device: str) -> dict[str, float]:
+    """Return what a task asks for. A few share each GPU, with their part of its node's cores."""
+    if device != "cuda":
+        return {"num_cpus": 1}
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    cores = [each.get("CPU", 0) / each["GPU"] for each in nodes if each.get("GPU")]
+    if not cores:
+        logger.warning("The cluster has no GPUs yet. Waiting for them; or use --device cpu.")
+    share = max(1, int(min(cores, default=1) / _TASKS_PER_GPU))
+    return {"num_cpus": share, "num_gpus": 1 / _TASKS_PER_GPU}
 
 
 def _room() -> float:

@@ -12,9 +12,11 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from mklkernels.parallel import thread_map
 from mklvision.base.cache import Cache
+from mklvision.base.device import CPU, use_device
 from mklvision.base.errors import UnreadablePicture
 from mklvision.base.remote import absolute, is_remote
 from mklvision.base.settings import AnyNetwork
@@ -28,7 +30,7 @@ from mklvision.views.networks import Converted, provide
 
 logger = logging.getLogger(__name__)
 
-_CHUNK, _HASHED_CHUNK = 64, 256
+_CHUNK, _QUICK_CHUNK = 64, 256  # the second for hashing, and for GPUs
 _WINDOW, _WINDOW_PER_CPU = 4096, 512
 _WINDOW_BYTES = 10**9
 _ASKING = 16  # threads that wait for a store
@@ -43,13 +45,21 @@ class _Slot:
     sent: Picture | None = None
 
 
+class Placement(NamedTuple):
+    """Where a job's networks run."""
+
+    device: str
+    network: Callable[[AnyNetwork], Converted]
+    resources: dict[str, float]
+    """What each task asks Ray for."""
+
+
 class Pipeline:
     def __init__(
-        self, job: Job, cache: Cache, sender: Sender,
-        network: Callable[[AnyNetwork], Converted], cpus: Callable[[], int],
-    ) -> None:  # fmt: skip
+        self, job: Job, cache: Cache, sender: Sender, place: Placement, cpus: Callable[[], int]
+    ) -> None:
         self._job, self._cache, self._cpus = job, cache, cpus
-        self._sender, self._network = sender, network
+        self._sender, self._place = sender, place
         self._parcel: Parcel = []
         self._sending_bytes = False
 
@@ -114,8 +124,10 @@ class Pipeline:
         yield
         if not slots:
             return
-        chunks = list(_tapering(slots, _CHUNK if self._job.key else _HASHED_CHUNK, self._cpus()))
-        with closing(stream(self._packed(), map(_handed_over, chunks))) as answers:
+        is_quick = self._job.key is None or self._place.device != CPU
+        chunks = list(_tapering(slots, _QUICK_CHUNK if is_quick else _CHUNK, self._cpus()))
+        handed = map(_handed_over, chunks)
+        with closing(stream(self._packed(), handed, self._place.resources)) as answers:
             for number, results in answers:
                 if not self._take(chunks[number], results):
                     return
@@ -158,8 +170,10 @@ class Pipeline:
         if not self._parcel:
             config = self._job.config
             used = config.networks.values() if config else ()
-            networks = [(settings, self._network(settings)) for settings in used]
-            self._parcel = self._sender.pack(partial(_run_job, self._job.run, networks))
+            networks = [(settings, self._place.network(settings)) for settings in used]
+            self._parcel = self._sender.pack(
+                partial(_run_job, self._job.run, networks, self._place.device)
+            )
         return self._parcel
 
 
@@ -188,8 +202,10 @@ def _handed_over(chunk: list[_Slot]) -> list[Picture | None]:
 def _run_job(
     run: Callable[[Iterable[Picture], Cache], Iterator[Described]],
     networks: list[tuple[AnyNetwork, Converted]],
+    device: str,
     pictures: list[Picture],
 ) -> list[Described]:
+    use_device(device)
     for network in networks:
         provide(*network)
     return [replace(result, picture=Path()) for result in run(pictures, _own_cache())]

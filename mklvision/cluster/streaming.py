@@ -15,14 +15,17 @@ from ray.experimental import internal_kv
 from mklvision.cluster.sending import Parcel, attempt, explained, opened_answer
 
 
-def stream(parcel: Parcel, chunks: Iterable[Any]) -> Generator[tuple[int, Any]]:
+def stream(
+    parcel: Parcel, chunks: Iterable[Any], resources: dict[str, float]
+) -> Generator[tuple[int, Any]]:
     """Yield each chunk's number and result, in any order.
 
     If the caller leaves, the chunks under way are waited for and the others are skipped. Ray Data
     would cancel them, which aborts the whole process if it meets a task that is just ending.
     """
     stop, thread = f"mklvision-stop-{secrets.token_hex(8)}", threading.current_thread()
-    dataset = _dataset(chunks).map(_run_chunk, fn_args=[parcel, stop], num_cpus=1)
+    # With a GPU, Ray would by default end a worker after each task, and its networks with it.
+    dataset = _dataset(chunks).map(_run_chunk, fn_args=[parcel, stop], max_calls=0, **resources)
     batches = iter(dataset.iter_batches(batch_size=None, prefetch_batches=0))
 
     def finish() -> None:

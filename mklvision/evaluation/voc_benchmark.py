@@ -25,8 +25,9 @@ from mklvision.learning.lesson import Lesson
 from mklvision.learning.metrics import average_precision
 from mklvision.learning.naming import Names
 from mklvision.learning.preparation import prepare
-from mklvision.views.extraction import Describing, Sources
+from mklvision.views.extraction import Describing
 from mklvision.views.presets import load_config
+from mklvision.views.sources import Sources
 
 logger = logging.getLogger(__name__)
 

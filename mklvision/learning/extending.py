@@ -23,7 +23,8 @@ from mklvision.model.model import Model
 from mklvision.model.names import N_REGIONS
 from mklvision.pictures.identity import identify
 from mklvision.views.described import Described
-from mklvision.views.extraction import Extractor, Sources
+from mklvision.views.extraction import Extractor
+from mklvision.views.sources import Sources
 
 logger = logging.getLogger(__name__)
 

@@ -27,10 +27,11 @@ from mklvision.model.cues import Cues, summary_view
 from mklvision.model.kernels import ViewKernel
 from mklvision.model.names import NameScorer
 from mklvision.views.described import Described
-from mklvision.views.extraction import Describing, Sources
+from mklvision.views.extraction import Describing
 from mklvision.views.jobs import checksum
 from mklvision.views.networks.hub import with_pinned_networks
 from mklvision.views.sampling import find_vocabularies
+from mklvision.views.sources import Sources
 from mklvision.views.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mklkernels.arrays import Floats, unit_rows
+from mklvision.base.device import CPU
 from mklvision.base.settings import REGIONS, Config
 from mklvision.model.names import NameScorer
 
@@ -23,12 +24,16 @@ class Cues(NamedTuple):
 
     @classmethod
     def of(
-        cls, views: Sequence[Mapping[str, Floats]], names: NameScorer | None, summary: str | None
+        cls,
+        views: Sequence[Mapping[str, Floats]],
+        names: NameScorer | None,
+        summary: str | None,
+        device: str = CPU,
     ) -> "Cues":
         """`summary` is the view that holds the class token."""
         nothing = np.zeros((len(views), 0), np.float32)
         return cls(
-            names.scores([each[REGIONS] for each in views]) if names else nothing,
+            names.scores([each[REGIONS] for each in views], device) if names else nothing,
             unit_rows(np.array([v[summary] for v in views], np.float32)) if summary else nothing,
         )
 

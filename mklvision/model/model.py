@@ -13,6 +13,7 @@ from mklkernels.arrays import Bools, Floats, Ints
 from mklkernels.functions.euclidean import FEW_ROWS, products
 from mklkernels.parallel import one_blas_thread
 from mklvision.base.cache import key_of
+from mklvision.base.device import CPU
 from mklvision.base.settings import REGIONS, Config
 from mklvision.labels.answers import NO, UNKNOWN
 from mklvision.labels.dataset import Labels, by_tag
@@ -21,19 +22,20 @@ from mklvision.model.calibration import beliefs, sigmoid
 from mklvision.model.cues import LIKENESS, MKL, NAME, Cues, summary_view
 from mklvision.model.decisions import REVIEW, DecisionPolicy
 from mklvision.model.exclusion import doubtful
+from mklvision.model.gpu_kernels import DISTANCES, gpu_kernel
 from mklvision.model.kernels import ViewKernel
 from mklvision.model.names import NameScorer
 from mklvision.model.novelty import NoveltyDetector
 from mklvision.model.parameters import Basis, Learned, SpotCheck
+from mklvision.views.arrays import Array, beside, library, on_device, on_host
 from mklvision.views.vocabulary import Vocabulary
 
 BATCH = FEW_ROWS
 
 _ANCHORS = 256
 _NO_WEIGHT = 1e-4  # the solver leaves a weight that should be zero at about this share, or less
-_SPANS = np.array(
-    [1.5, 8, 0.2]
-)  # how far each term of a score rises from a usual no to a usual yes
+# How far each term of a score rises from a usual no to a usual yes.
+_SPANS = np.array([1.5, 8, 0.2])
 
 
 class Outputs(NamedTuple):
@@ -137,43 +139,51 @@ class Model:
         examples = np.zeros_like(labels) if self.examples is None else self.examples[row]
         return by_tag(self.tags, examples), by_tag(self.tags, labels * (labels != examples))
 
-    def apply(self, views: Sequence[dict[str, Floats]]) -> Outputs:
+    def apply(self, views: Sequence[dict[str, Floats]], device: str = CPU) -> Outputs:
         """Return what the model makes of pictures.
 
-        In batches of up to BATCH, a picture gets the same bits whatever is scored with it.
+        On the processor, in batches of up to BATCH, a picture gets the same bits whatever is scored
+        with it.
         """
         scores = np.tile(self.learned.bias, (len(views), 1))
-        near = np.zeros((len(views), len(self.support)), np.float32)
-        sketches = np.zeros((len(views), len(self.anchors)), np.float32)
+        near, sketches = (
+            on_device(np.zeros((len(views), len(columns)), np.float32), device)
+            for columns in (self.support, self.anchors)
+        )
         for name in self.used_views if views else ():
-            m, K = list(self.kernels).index(name), self.compare(name, views)
+            m, K = list(self.kernels).index(name), self.compare(name, views, device)
             if name in self.planes:
-                scores += K
+                scores += on_host(K)
                 continue
-            coef = self.coef[m % len(self.coef)]
-            scores += products(coef, K.astype(np.float64, order="C")).T * self.learned.weights[m]
+            scores += _weighted_sums(K, self.coef[m % len(self.coef)]) * self.learned.weights[m]
             sketches += self.shares[name] * K[:, self.anchors]
             if name in self.novelty.views:
                 near += K / len(self.novelty.views)
         if views:
-            with one_blas_thread() if self.names else nullcontext():
-                names, summaries = Cues.of(views, self.names, self._summary)
+            with one_blas_thread() if self.names and device == CPU else nullcontext():
+                names, summaries = Cues.of(views, self.names, self._summary, device)
             prototypes = np.ascontiguousarray(self.learned.prototypes.T)
             likeness = products(prototypes, summaries).T if self._summary else 0.0
             scores = self.learned.scores(scores, names if self.names else 0.0, likeness)
-        novelty = self.novelty.detect(near, self.labels[self.support], scores)
-        return Outputs(scores, *novelty, sketches)
+        novelty = self.novelty.detect(on_host(near), self.labels[self.support], scores)
+        return Outputs(scores, *novelty, on_host(sketches))
 
-    def compare(self, name: str, views: Sequence[dict[str, Floats]]) -> Floats:
+    def compare(self, name: str, views: Sequence[dict[str, Floats]], device: str = CPU) -> Array:
         """Return one view's kernel with the support pictures; if it is linear, its scores."""
-        view = self.kernels[name]
+        view, kind = self.kernels[name], self.config.views[name].kernel
         rows = view.rows([picture[name] for picture in views])
         if name in self.planes:
             return products(self.planes[name], rows).T
-        if name not in self._support_rows:
+        place = device if kind in DISTANCES else CPU
+        if (name, place) not in self._support_rows:
             with one_blas_thread():  # the number of threads would show in the last bits
-                self._support_rows[name] = view.rows(self.support_rows[name])
-        return view.kernel(self._support_rows[name], rows).T
+                self._support_rows[name, place] = on_device(
+                    view.rows(self.support_rows[name]), place
+                )
+        support = self._support_rows[name, place]
+        if place == CPU:
+            return on_device(view.kernel(support, rows).T, device)
+        return gpu_kernel(kind, view.kernel, on_device(rows, device), support)
 
     def probabilities(self, scores: Floats) -> Floats:
         slopes, offsets = self.learned.sigmoids
@@ -269,10 +279,16 @@ class Model:
         return {each.name: getattr(self, each.name) for each in fields(self)}  # nothing cached
 
     @cached_property
-    def _support_rows(self) -> dict[str, Floats]:
-        return {}  # filled as views are used
+    def _support_rows(self) -> dict[tuple[str, str], Array]:
+        return {}  # by view and device, filled as they are used
 
 
 def used_views(names: Sequence[str], weights: Floats) -> list[str]:
     shares = (weights / weights.sum(axis=0)).max(axis=1) if len(names) else ()
     return [name for name, share in zip(names, shares, strict=True) if share > _NO_WEIGHT]
+
+
+def _weighted_sums(K: Array, coef: Floats) -> Floats:
+    if library(K) is np:
+        return products(coef, K.astype(np.float64, order="C")).T
+    return on_host(K @ beside(K, coef).T)

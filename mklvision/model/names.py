@@ -13,15 +13,19 @@ from typing import Self
 import numpy as np
 
 from mklkernels.arrays import Floats, unit_rows
+from mklkernels.parallel import batches
 from mklvision.base.cache import Cache
+from mklvision.base.device import CPU
 from mklvision.base.settings import Config
 from mklvision.labels.hierarchy import levels
+from mklvision.views.arrays import library, on_device, on_host, unit_length
 
 N_REGIONS = 35
 """The whole picture, nine large regions and 25 small ones."""
 
 _PROMPTS = ("{}", "a photo of a {}.")
 _SHARPNESS = 45
+_AT_ONCE = 8  # pictures whose regions stay in the processor's cache
 _SCALES = ((slice(0, 1), 25), (slice(1, 10), 25), (slice(10, N_REGIONS), 50))  # regions, and weight
 _EVERYDAY = """
     room kitchen street field forest beach mountain sky water grass road building wall floor
@@ -65,14 +69,20 @@ class NameScorer:
         ]
         return cls.of(texts, config, cache)
 
-    def scores(self, views: Iterable[Floats]) -> Floats:
+    def scores(self, views: Iterable[Floats], device: str = CPU) -> Floats:
         """Return shape (n_pictures, n_tags), from each picture's view `REGIONS`."""
-        rows = []
-        for regions in map(self.regions, views):
-            others = np.exp(_SHARPNESS * (regions @ self.everyday.T)).mean(axis=1, keepdims=True)
-            margins = regions @ self.directions.T - np.log(others) / _SHARPNESS
-            rows.append(sum(weight * margins[part].max(axis=0) for part, weight in _SCALES))
-        return np.array(rows, np.float64).reshape(-1, len(self.directions))
+        everyday, directions = (
+            on_device(words, device).T for words in (self.everyday, self.directions)
+        )
+        xp, rows = library(everyday), list[Floats]([np.zeros((0, len(self.directions)))])
+        for batch in batches(views, _AT_ONCE if device == CPU else 16 * _AT_ONCE):
+            stacked = on_device(np.array(batch), device)
+            regions = unit_length(stacked.reshape(len(batch), N_REGIONS, -1))
+            others = xp.exp(_SHARPNESS * (regions @ everyday)).mean(axis=2, keepdims=True)
+            margins = regions @ directions - xp.log(others) / _SHARPNESS
+            best = [weight * xp.amax(margins[:, part], axis=1) for part, weight in _SCALES]
+            rows.append(on_host(sum(best)))
+        return np.concatenate(rows)
 
     def regions(self, view: Floats) -> Floats:
         """Return the embeddings in one picture's view `REGIONS`, the whole picture's first."""

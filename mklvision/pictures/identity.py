@@ -31,18 +31,25 @@ def identify(picture: Picture, cache: Cache) -> str:
 
 
 def look_up(picture: Picture, cache: Cache) -> Identified:
+    found, entries = look_up_unsaved(picture, cache)
+    cache.put(entries)
+    return found
+
+
+def look_up_unsaved(picture: Picture, cache: Cache) -> tuple[Identified, dict[str, bytes]]:
+    """Also return what is new to the cache, for a caller who has more to write."""
     if not isinstance(picture, Path):
         _, own, kept = _hash(picture)
-        return Identified(own, kept)
+        return Identified(own, kept), {}
     digest, marks = known_digest(picture, cache)
     marks = marks or signature_of(picture)
     if digest:
-        return Identified(digest, picture, marks)
+        return Identified(digest, picture, marks), {}
     with _reading():
         whole = Upload(read_remote(picture), picture.name) if is_remote(picture) else picture
     turns, digest, kept = _hash(whole)
-    cache.put(entries_for(picture, marks, digest) | {f"turns/{digest}": " ".join(turns).encode()})
-    return Identified(digest, kept, marks)
+    entries = entries_for(picture, marks, digest) | {f"turns/{digest}": " ".join(turns).encode()}
+    return Identified(digest, kept, marks), entries
 
 
 def turned_digests(digest: str, path: Path, cache: Cache) -> list[str]:

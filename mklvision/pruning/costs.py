@@ -15,7 +15,9 @@ from mklvision.base.cache import Cache
 from mklvision.base.errors import UnreadablePicture
 from mklvision.model.model import BATCH, Model
 from mklvision.pictures.decoding import read_pixels
-from mklvision.views.extraction import Extractor, Sources
+from mklvision.views.extraction import Extractor
+from mklvision.views.sources import Sources
+from mklvision.views.tiles import Tiles
 from mklvision.views.vocabulary import Encoding
 
 _PICTURES = 8
@@ -51,7 +53,7 @@ class Costs:
 
 
 def _time(model: Model, sources: Sources, path: Path) -> dict[_Work, float]:
-    views = model.config.views
+    config, views = model.config, model.config.views
     extractor, seconds = Extractor(sources, model.vocabularies, views), dict[_Work, float]()
 
     def timed(names: Iterable[str], function: Callable[[], Result], repeats: int = 1) -> Result:
@@ -60,10 +62,10 @@ def _time(model: Model, sources: Sources, path: Path) -> dict[_Work, float]:
         seconds[work] = seconds.get(work, 0) + (time.perf_counter() - start) / repeats
         return result
 
-    pixels = timed(views, lambda: read_pixels(path, model.config.pixels))
+    tiles = timed(views, lambda: Tiles(read_pixels(path, config.pixels), config.tile))
     for source in {view.source for view in views.values()}:
         users = [name for name in views if views[name].source == source]
-        features = {source: timed(users, partial(sources.describe, source, pixels))}
+        features = [timed(users, partial(sources.describe, source, tiles))]
         for vocabulary in {views[name].vocabulary for name in users}:
             sharing = [name for name in users if views[name].vocabulary == vocabulary]
             encodings: dict[str, Encoding] = {}
@@ -72,5 +74,5 @@ def _time(model: Model, sources: Sources, path: Path) -> dict[_Work, float]:
                 before = seconds.get(own := frozenset([name]), 0)
                 pooled = timed(own, partial(extractor.pool, features, [name], encodings))
                 seconds[frozenset(sharing)] -= seconds[own] - before
-                timed(own, partial(model.compare, name, [pooled] * BATCH), BATCH)
+                timed(own, partial(model.compare, name, [{name: pooled[name][0]}] * BATCH), BATCH)
     return {work: max(value, 0) for work, value in seconds.items()}

@@ -27,10 +27,11 @@ from mklvision.pictures.inputs import PictureInput
 from mklvision.search.listing import Files, Listing, Places, describe_example
 from mklvision.search.ranking import Hit, best, check_top, dots
 from mklvision.search.stored import Batch, Entries, EntryStore
-from mklvision.views.extraction import Describing, Extractor, Sources
+from mklvision.views.extraction import Describing, Extractor
 from mklvision.views.jobs import Arrays, checksum
 from mklvision.views.networks.hub import with_pinned_networks
 from mklvision.views.presets import load_config
+from mklvision.views.sources import Sources
 
 _CANDIDATES = 500
 

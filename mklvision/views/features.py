@@ -1,6 +1,7 @@
 """Local features: what every source makes of a picture, and the grids that they are taken on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -10,7 +11,8 @@ from numpy.typing import ArrayLike
 from mklkernels.arrays import Floats, Ints
 from mklkernels.compiled import compiled
 from mklvision.base.errors import MklvisionError
-from mklvision.pictures.decoding import Pixels
+from mklvision.pictures.decoding import Pixels, shrink
+from mklvision.views.arrays import Array, joined, on_host
 
 GRID = 12
 """Cells along each side for histogram sources. Pyramids of 1, 2, 3, 4 and 6 divide it evenly."""
@@ -19,15 +21,26 @@ HISTOGRAM_PIXELS = 256 * 256
 
 
 class LocalFeatures(NamedTuple):
-    descriptors: Floats
-    """float32, shape (n, d)."""
+    descriptors: Array
+    """float32, shape (n, d). A network's may still be on its GPU."""
     positions: Floats
     """Each descriptor's (down, across), from 0 to 1."""
     summary: Floats = np.zeros(0, np.float32)
     """One descriptor of the whole picture, for sources that have one."""
 
+    @classmethod
+    def joined(cls, parts: Sequence["LocalFeatures"]) -> "LocalFeatures":
+        """Return the descriptors of several pictures or tiles, with a row of summary for each."""
+        descriptors, positions, summaries = zip(*parts, strict=True)
+        return cls(joined(descriptors), joined(positions), np.array(summaries))
+
+    def on_host(self) -> "LocalFeatures":
+        return self._replace(descriptors=on_host(self.descriptors))
+
     def cells(self, rows: int, columns: int) -> Ints:
         """Return the cell of each descriptor in a grid that is numbered row by row."""
+        if rows * columns == 1:
+            return np.zeros(len(self.positions), np.int64)
         at = np.minimum(self.positions * (rows, columns), (rows - 1, columns - 1)).astype(np.int64)
         return np.asarray(at[:, 0] * columns + at[:, 1])
 
@@ -51,30 +64,48 @@ def grid_positions(rows: int, columns: int, margin: float = 0.5) -> Floats:
     return positions.reshape(-1, 2)
 
 
+_GRID_POSITIONS = grid_positions(GRID, GRID)
+
+
 def on_grid(cells: Floats) -> LocalFeatures:
     """Return the features for an array of shape (GRID, GRID, d)."""
-    return LocalFeatures(cells.reshape(GRID * GRID, -1), grid_positions(GRID, GRID))
+    return LocalFeatures(cells.reshape(GRID * GRID, -1), _GRID_POSITIONS)
 
 
 def grey(pixels: Pixels) -> Pixels:
     return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
 
 
+def small_grey(pixels: Pixels) -> Pixels:
+    """Return the picture as the grey histograms take it. One that is so already stays."""
+    return shrink(pixels if pixels.ndim == 2 else grey(pixels), HISTOGRAM_PIXELS)
+
+
 def count_codes(codes: Ints, n_bins: int) -> Floats:
     """Return the share of all pixels that has each code in each cell, as (GRID, GRID, n_bins)."""
     counts = np.zeros((GRID, GRID, n_bins), np.float32)
-    rows, columns = ((2 * np.arange(n) + 1) * GRID // (2 * n) for n in codes.shape)
-    _count(codes, rows, columns, counts)
-    counts /= np.float32(codes.size)
+    _count(codes, _cell_starts(codes.shape[0]), _cell_starts(codes.shape[1]), counts)
     return counts
+
+
+@lru_cache(256)
+def _cell_starts(n: int) -> Ints:
+    """Return where each cell begins along a side of `n` pixels, and where the last one ends."""
+    return np.searchsorted((2 * np.arange(n) + 1) * GRID // (2 * n), np.arange(GRID + 1))
 
 
 @compiled
 def _count(codes: Ints, rows: Ints, columns: Ints, counts: Floats) -> None:
-    for y in range(len(rows)):
-        row = counts[rows[y]]
-        for x in range(len(columns)):
-            row[columns[x], codes[y, x]] += 1
+    whole = np.zeros(counts.shape[1:], np.int32)  # floats would take longer to add
+    for row in range(GRID):
+        for y in range(rows[row], rows[row + 1]):
+            for column in range(GRID):
+                for x in range(np.uint32(columns[column]), np.uint32(columns[column + 1])):
+                    whole[column, codes[y, x]] += 1
+        for column in range(GRID):
+            for code in range(counts.shape[2]):
+                counts[row, column, code] = np.float32(whole[column, code]) / np.float32(codes.size)
+                whole[column, code] = 0
 
 
 def dense_patches(

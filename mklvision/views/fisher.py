@@ -9,6 +9,7 @@ import numpy as np
 
 from mklkernels.arrays import Floats, Ints
 from mklkernels.compiled import compiled_sums
+from mklvision.views.arrays import on_host
 from mklvision.views.vocabulary import Encoding
 
 _NEGLIGIBLE = 6.0  # a word this far below the best log-likelihood has a posterior under 0.0025
@@ -19,7 +20,8 @@ def fisher_vectors(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
     sums = np.zeros((n_cells, len(words.means), 2, words.means.shape[1]), np.float32)
     owners, near, posteriors = encoding.shared(_posteriors)
     precisions = words.variances**-0.5
-    _add_moments(encoding.points, cells, owners, near, posteriors, words.means, precisions, sums)
+    points = on_host(encoding.points)
+    _add_moments(points, cells, owners, near, posteriors, words.means, precisions, sums)
     sums /= np.sqrt(np.column_stack([words.priors, 2 * words.priors]))[..., None]
     sums /= np.maximum(np.bincount(cells, minlength=n_cells), 1).reshape(-1, 1, 1, 1)
     return sums.reshape(n_cells, -1)

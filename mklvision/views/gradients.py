@@ -5,15 +5,20 @@ import numpy as np
 
 from mklkernels.arrays import Floats
 from mklkernels.compiled import compiled
-from mklvision.pictures.decoding import Pixels, shrink
-from mklvision.views.features import GRID, HISTOGRAM_PIXELS, LocalFeatures, grey, on_grid
+from mklvision.pictures.decoding import Pixels
+from mklvision.views.features import (
+    GRID,
+    LocalFeatures,
+    on_grid,
+    small_grey,
+)
 
 ORIENTATIONS = 9
 
 
 def gradient_histograms(pixels: Pixels) -> LocalFeatures:
     """Return unsigned orientations per cell, normalised by the contrast of the cells around it."""
-    image = shrink(grey(pixels), HISTOGRAM_PIXELS).astype(np.float32) / 255
+    image = small_grey(pixels).astype(np.float32) / 255
     signed = orientation_bins(image, GRID, GRID, 2 * ORIENTATIONS)
     cells = signed[..., :ORIENTATIONS] + signed[..., ORIENTATIONS:]
     energy = cv2.blur((cells**2).sum(axis=2), (3, 3))

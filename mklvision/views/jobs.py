@@ -16,6 +16,7 @@ from mklvision.base.settings import Config
 from mklvision.pictures.decoding import DECODER_VERSION, Picture
 from mklvision.views.described import Described
 from mklvision.views.registry import VIEWS_VERSION
+from mklvision.views.sharing import Run, shared_out
 
 Arrays = dict[str, Any]
 
@@ -24,15 +25,17 @@ Arrays = dict[str, Any]
 class Job:
     """Gives a result for each picture, in order, with any arrays as its `views`."""
 
-    run: Callable[[Iterable[Picture], Cache], Iterator[Described]]
+    run: Run
     key: str | None = None
     """Differs between jobs that give other arrays. None if it only hashes, which is little work."""
     config: Config | None = None
 
     def over(self, pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
-        if (workers := current_workers()) is None:
+        if (workers := current_workers()) is not None:
+            return cast(PictureWorkers, workers).stream(self, pictures, cache)
+        if self.config is None:
             return self.run(pictures, cache)
-        return cast(PictureWorkers, workers).stream(self, pictures, cache)
+        return shared_out(self.run, self.config, pictures, cache)
 
     def entries(self, result: Described) -> dict[str, bytes]:
         """Return what the cache needs for `recall`."""

@@ -1,32 +1,41 @@
-"""Poolings: each turns the features in every cell into one row, and an empty cell into zeros."""
+"""Poolings: each turns the features in every cell into one row, and an empty cell into zeros.
+
+The features may be those of many pictures, whose cells are numbered on from one to the next.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from mklkernels.arrays import Floats, Ints
+from mklvision.views.arrays import Array, beside, library, on_host
 from mklvision.views.features import LocalFeatures
 from mklvision.views.vocabulary import Encoding, nearest_words
 
 _PEAK_WIDTH = 24  # descriptors
+_FEW_POINTS = 512  # few enough to keep all their cosines, which other views want too
 
 
 def summary(features: LocalFeatures, cells: Ints, n_cells: int) -> Floats:
     return features.summary
 
 
-def everything(features: LocalFeatures, cells: Ints, n_cells: int) -> Floats:
+def everything(features: LocalFeatures, cells: Ints, n_cells: int) -> Array:
     """Return the summary and each descriptor, for sources that always give as many."""
-    return np.append(features.summary, features.descriptors)
+    summaries = beside(features.descriptors, features.summary)
+    return library(summaries).hstack([summaries, features.descriptors.reshape(len(summaries), -1)])
 
 
-def mean(features: LocalFeatures, cells: Ints, n_cells: int) -> Floats:
-    return _per_cell(np.mean, features.descriptors, cells, n_cells)
+def mean(features: LocalFeatures, cells: Ints, n_cells: int) -> Array:
+    return _per_cell(library(features.descriptors).mean, features.descriptors, cells, n_cells)
 
 
-def extremes(features: LocalFeatures, cells: Ints, n_cells: int) -> Floats:
+def extremes(features: LocalFeatures, cells: Ints, n_cells: int) -> Array:
     """Return each channel's largest and smallest value."""
-    return np.hstack([_per_cell(f, features.descriptors, cells, n_cells) for f in (np.max, np.min)])
+    xp = library(features.descriptors)
+    return xp.hstack(
+        [_per_cell(f, features.descriptors, cells, n_cells) for f in (xp.amax, xp.amin)]
+    )
 
 
 def words(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
@@ -37,9 +46,9 @@ def words(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
     return np.asarray(table / np.maximum(table.sum(axis=1, keepdims=True), 1))
 
 
-def best_matches(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
+def best_matches(encoding: Encoding, cells: Ints, n_cells: int) -> Array:
     """Return each word's highest cosine with any descriptor: high even for a small thing."""
-    return _per_cell(np.max, encoding.shared(_cosines), cells, n_cells)
+    return _per_cell(library(encoding.points).amax, encoding.shared(_cosines), cells, n_cells)
 
 
 def peaks(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
@@ -47,27 +56,33 @@ def peaks(encoding: Encoding, cells: Ints, n_cells: int) -> Floats:
     ceilings = encoding.vocabulary.ceilings
 
     def peak(cosines: Floats, axis: int) -> Floats:
-        rank = max(len(cosines) - _PEAK_WIDTH, 0)
-        ranked = np.partition(np.ascontiguousarray(cosines.T), rank)
-        best = np.minimum(ranked[:, rank:].max(axis=1), ceilings if len(ceilings) else 1)
-        return np.asarray(np.maximum(best - ranked[:, rank], 0))
+        rank = max(cosines.shape[axis] - _PEAK_WIDTH, 0)
+        ranked = np.partition(np.ascontiguousarray(cosines.swapaxes(axis, -1)), rank)
+        best = np.minimum(ranked[..., rank:].max(axis=-1), ceilings if len(ceilings) else 1)
+        return np.asarray(np.maximum(best - ranked[..., rank], 0))
 
-    return _per_cell(peak, encoding.shared(_cosines), cells, n_cells)
+    return np.asarray(_per_cell(peak, on_host(encoding.shared(_cosines)), cells, n_cells))
 
 
-def _cosines(encoding: Encoding) -> Floats:
-    return encoding.points @ encoding.vocabulary.directions
+def _cosines(encoding: Encoding) -> Array:
+    return encoding.points @ beside(encoding.points, encoding.vocabulary.directions)
 
 
 def _nearest(encoding: Encoding) -> Ints:
-    blocks, directions = encoding.blocks(), encoding.vocabulary.directions
-    if len(blocks) <= 2:  # few enough to keep all cosines, which other views want too
-        return np.asarray(encoding.shared(_cosines).argmax(axis=1))
-    return np.concatenate([nearest_words(directions, block) for block in blocks])
+    if len(encoding.points) <= _FEW_POINTS or library(encoding.points) is not np:
+        return np.asarray(on_host(encoding.shared(_cosines).argmax(axis=1)))
+    directions = encoding.vocabulary.directions
+    return np.concatenate([nearest_words(directions, block) for block in encoding.blocks()])
 
 
-def _per_cell(reduce: Callable[..., Floats], values: Floats, cells: Ints, n_cells: int) -> Floats:
-    pooled = np.zeros((n_cells, values.shape[1]), np.float32)
-    for cell in np.unique(cells):
-        pooled[cell] = reduce(values if n_cells == 1 else values[cells == cell], axis=0)
+def _per_cell(reduce: Callable[..., Array], values: Array, cells: Ints, n_cells: int) -> Array:
+    """Cells that have equally many members are reduced in one step, as a GPU needs it."""
+    if n_cells == 1:
+        return reduce(values[None], axis=1)
+    order, counts = np.argsort(cells, kind="stable"), np.bincount(cells, minlength=n_cells)
+    pooled = beside(values, np.zeros((n_cells, values.shape[1]), np.float32))
+    starts = np.cumsum(counts) - counts
+    for count in np.unique(counts[counts > 0]):
+        alike = np.flatnonzero(counts == count)
+        pooled[alike] = reduce(values[order[starts[alike, None] + np.arange(count)]], axis=1)
     return pooled

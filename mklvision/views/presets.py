@@ -61,14 +61,14 @@ def _read(name: str, folder: Path, within: tuple[Path, ...]) -> dict[str, Any]:
     return _merged(_read(str(base), path.parent, (*within, path)), table) if base else table
 
 
-def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def _merged(base: dict[str, Any], changes: dict[str, Any], section: str = "") -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
         if isinstance(base.get(key), dict) and isinstance(value, dict):
-            merged[key] = _merged(base[key], value)
+            merged[key] = _merged(base[key], value, key)
         elif isinstance(base.get(key), dict) and value is False:
             del merged[key]
-        elif value is False and base and all(isinstance(entry, dict) for entry in base.values()):
+        elif value is False and section in ("views", "vocabularies"):
             raise MklvisionError(f"There is no {key!r} to drop. Choose from {', '.join(base)}.")
         else:
             merged[key] = value

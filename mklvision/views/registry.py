@@ -15,11 +15,15 @@ VIEWS_VERSION = 1
 
 class Source(NamedTuple):
     function: str | Callable[..., Any]
-    """Takes pixels, and any section of the settings. Returns `LocalFeatures` or a vector."""
+    """Takes pixels, and any section of the settings. Returns `LocalFeatures` or a vector.
+
+    For a network it takes the section and the device, and returns a `PictureNetwork`."""
     section: str | None = None
     signed: bool = False
     version: str = ""
     """That of another package, whose new releases must not meet old views in the cache."""
+    grey: bool = False
+    """Whether it takes `small_grey` pixels, which such sources then share."""
 
 
 class Pooling(NamedTuple):
@@ -39,12 +43,12 @@ SOURCES = Registry(
     {
         "colour": Source("colour:colour_histograms"),
         "colour-patches": Source("colour:colour_patches", "dense"),
-        "gradients": Source("gradients:gradient_histograms"),
-        "texture": Source("texture:binary_patterns"),
-        "contrast": Source("contrast:contrast_histograms"),
+        "gradients": Source("gradients:gradient_histograms", grey=True),
+        "texture": Source("texture:binary_patterns", grey=True),
+        "contrast": Source("contrast:contrast_histograms", grey=True),
         "sift": Source("sift:dense_sift", "dense"),
-        "network": Source("networks:network_tokens", "network", signed=True),
-        "image-text": Source("networks:region_embeddings", "image_text", signed=True),
+        "network": Source("networks:load_network", "network", signed=True),
+        "image-text": Source("networks:load_network", "image_text", signed=True),
     },
     _adopt,
 )

@@ -1,22 +1,22 @@
 """Finding vocabularies for a collection: stored ones if they still suit it, else new ones."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import safetensors.numpy
 
 from mklkernels.arrays import Floats
-from mklkernels.parallel import on_all_cores
 from mklvision.base.cache import Cache, key_of
-from mklvision.base.errors import MklvisionError, UnreadablePicture
+from mklvision.base.errors import MklvisionError
 from mklvision.base.progress import Progress
 from mklvision.base.settings import Config, VocabularySettings
 from mklvision.pictures.decoding import Picture
-from mklvision.pictures.identity import look_up
 from mklvision.views.described import Described
-from mklvision.views.extraction import Sources
+from mklvision.views.describer import Describer
+from mklvision.views.features import LocalFeatures
 from mklvision.views.jobs import Job
 from mklvision.views.recurring import fit_recurring, rarest
+from mklvision.views.sources import Sources
 from mklvision.views.vocabulary import Vocabulary
 
 _SAMPLE_PICTURES, _SAMPLE_TILED = 512, 256
@@ -94,18 +94,7 @@ def _draw(
     share, config = _SAMPLE_DESCRIPTORS // len(sample), sources.config
 
     def run(pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
-        own = Sources(config, cache)
-
-        def draw(picture: Picture) -> Described:
-            try:
-                digest, kept, signature = look_up(picture, cache)
-                features = own.features(kept, digest, {s for s, _ in kinds}, hold=True)
-            except UnreadablePicture as error:  # it is listed when its views are asked for
-                return Described(picture, error=str(error))
-            drawn = {str(k): _pick(features[k[0]].descriptors, k[1], share) for k in kinds}
-            return Described(picture, digest, drawn, signature=signature)
-
-        return on_all_cores(draw, pictures)
+        return _Sampler(Sources(config, cache), kinds, share).stream(pictures, hold=True)
 
     key = key_of(share, [(sources.key(source), rare) for source, rare in sorted(kinds)])
     results = Job(run, key, config).over(sample.values(), sources.cache)
@@ -113,6 +102,18 @@ def _draw(
     if not drawn:
         raise MklvisionError("None of the pictures can be read. Check that they open in a viewer.")
     return {kind: [views[str(kind)] for views in drawn] for kind in kinds}
+
+
+class _Sampler(Describer):
+    def __init__(self, sources: Sources, kinds: set[_Kind], count: int) -> None:
+        self._kinds, self._count = {str(kind): kind for kind in kinds}, count
+        super().__init__(sources, {name: source for name, (source, _) in self._kinds.items()})
+
+    def pool(
+        self, features: Sequence[LocalFeatures], names: Iterable[str]
+    ) -> dict[str, list[Floats]]:
+        descriptors = [each.on_host().descriptors for each in features]
+        return {n: [_pick(d, self._kinds[n][1], self._count) for d in descriptors] for n in names}
 
 
 def _pick(descriptors: Floats, rare: float, count: int) -> Floats:

@@ -1,28 +1,58 @@
-"""A large picture's local features, from tiles that are each described as a picture."""
+"""A picture as the sources take it: whole, or in tiles that are each described as a picture."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise, product
+from typing import Self
 
 import numpy as np
 
 from mklkernels.parallel import stop_if_abandoned
 from mklvision.pictures.decoding import Pixels
-from mklvision.views.features import LocalFeatures
+from mklvision.views.features import LocalFeatures, small_grey
 
 
-def over_tiles(
-    describe: Callable[[Pixels], LocalFeatures], pixels: Pixels, side: int
-) -> LocalFeatures:
-    """Return all tiles' features, placed in the whole picture. Its summary is their mean."""
-    size = np.array(pixels.shape[:2])
-    edges = [np.linspace(0, n, max(1, round(n / side)) + 1).astype(int) for n in size]
-    tiles = []
-    for (top, bottom), (left, right) in product(*map(pairwise, edges)):
-        stop_if_abandoned()
-        tile = describe(np.ascontiguousarray(pixels[top:bottom, left:right]))
-        positions = (tile.positions * (bottom - top, right - left) + (top, left)) / size
-        tiles.append(tile._replace(positions=positions.astype(np.float32)))
-    descriptors, places, summaries = zip(*tiles, strict=True)
-    return LocalFeatures(
-        np.concatenate(descriptors), np.concatenate(places), np.mean(summaries, axis=0)
-    )
+@dataclass(frozen=True)
+class Tiling:
+    size: tuple[int, int]
+    spans: list[tuple[tuple[int, int], tuple[int, int]]]
+    """Each tile's (top, bottom) and (left, right)."""
+
+    @classmethod
+    def of(cls, height: int, width: int, side: int | None) -> Self:
+        """With no `side`, the whole picture is the one tile."""
+        edges = [
+            np.linspace(0, n, max(1, round(n / side)) + 1).astype(int).tolist() if side else [0, n]
+            for n in (height, width)
+        ]
+        return cls((height, width), list(product(pairwise(edges[0]), pairwise(edges[1]))))
+
+    def join(self, tiles: Sequence[LocalFeatures]) -> LocalFeatures:
+        """Return all tiles' features, placed in the whole picture. Its summary is their mean."""
+        if len(tiles) == 1:
+            return tiles[0]
+        placed = []
+        for tile, ((top, bottom), (left, right)) in zip(tiles, self.spans, strict=True):
+            positions = (tile.positions * (bottom - top, right - left) + (top, left)) / self.size
+            placed.append(tile._replace(positions=positions.astype(np.float32)))
+        whole = LocalFeatures.joined(placed)
+        return whole._replace(summary=whole.summary.mean(axis=0))
+
+
+class Tiles:
+    """One picture's tiles, which its sources share."""
+
+    def __init__(self, pixels: Pixels, side: int | None) -> None:
+        self.tiling = Tiling.of(pixels.shape[0], pixels.shape[1], side)
+        self._tiles = [
+            np.ascontiguousarray(pixels[slice(*down), slice(*across)])
+            for down, across in self.tiling.spans
+        ]
+        self._greys: list[Pixels] = []
+
+    def each(self, grey: bool = False) -> Iterator[Pixels]:
+        if grey and not self._greys:
+            self._greys = list(map(small_grey, self._tiles))
+        for tile in self._greys if grey else self._tiles:
+            stop_if_abandoned()
+            yield tile

@@ -11,6 +11,7 @@ import numpy as np
 from mklkernels.arrays import Floats, Ints, unit_rows
 from mklkernels.parallel import on_all_cores
 from mklvision.base.settings import VocabularySettings
+from mklvision.views.arrays import Array, beside, on_host, unit_length
 
 _DESCRIPTORS_PER_WORD = 24  # with fewer, a word is one training picture's own patch
 _BLOCK = 256
@@ -50,19 +51,23 @@ class Vocabulary:
         return hashlib.sha256(b"".join(a.tobytes() for a in self.arrays().values())).hexdigest()
 
     @cached_property
+    def projected_centre(self) -> Floats:
+        return np.asarray(np.vecdot(self.projection.T, self.centre))
+
+    @cached_property
     def directions(self) -> Floats:
         """The words at unit length, one to a column."""
         return np.ascontiguousarray(unit_rows(self.means).T)
 
 
 class Encoding:
-    """One picture's descriptors in terms of a vocabulary. Views that share it share the work."""
+    """Descriptors in terms of a vocabulary. Views that share it share the work."""
 
-    def __init__(self, descriptors: Floats, vocabulary: Vocabulary) -> None:
+    def __init__(self, descriptors: Array, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
-        points = descriptors @ vocabulary.projection
-        points -= vocabulary.centre @ vocabulary.projection
-        self.points = unit_rows(points)
+        points = descriptors @ beside(descriptors, vocabulary.projection)
+        points -= beside(points, vocabulary.projected_centre)
+        self.points = unit_length(points)
         self._results: dict[Callable[[Encoding], Any], Any] = {}
 
     def shared(self, compute: Callable[["Encoding"], Result]) -> Result:
@@ -73,7 +78,7 @@ class Encoding:
 
     def blocks(self) -> list[Floats]:
         """Return the points in runs whose products with all words stay in the processor's cache."""
-        return np.split(self.points, range(_BLOCK, len(self.points), _BLOCK))
+        return np.split(on_host(self.points), range(_BLOCK, len(self.points), _BLOCK))
 
 
 def whitened(descriptors: Floats, settings: VocabularySettings) -> tuple[Floats, Floats, Floats]:

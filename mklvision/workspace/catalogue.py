@@ -22,10 +22,11 @@ from mklvision.pictures.finding import pictures_among, walk
 from mklvision.pictures.identity import identify, signature
 from mklvision.pictures.thumbnails import kept_thumbnail
 from mklvision.views.described import Described
-from mklvision.views.extraction import Extractor, Sources
+from mklvision.views.extraction import Extractor
 from mklvision.views.networks.download import stopping_downloads
 from mklvision.views.networks.hub import with_pinned_networks
 from mklvision.views.sampling import find_vocabularies, sample_size, stored_vocabularies
+from mklvision.views.sources import Sources
 from mklvision.views.vocabulary import Vocabulary
 from mklvision.workspace.space import FeatureSpace
 

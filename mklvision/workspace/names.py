@@ -9,7 +9,8 @@ from mklkernels.arrays import Floats
 from mklkernels.parallel import on_all_cores
 from mklvision.base.settings import REGIONS
 from mklvision.model.names import NameScorer
-from mklvision.views.extraction import Extractor, Sources
+from mklvision.views.extraction import Extractor
+from mklvision.views.sources import Sources
 from mklvision.workspace.catalogue import Catalogue
 from mklvision.workspace.space import FeatureSpace
 

@@ -13,6 +13,7 @@ from mklvision import on_ray
 from mklvision.cluster.sending import Sender
 from mklvision.cluster.streaming import stream
 
+ONE_CORE = {"num_cpus": 1}
 started = Path(sys.argv[2])
 
 
@@ -38,10 +39,10 @@ with on_ray(sys.argv[1]):
     # Ray Data aborts as well, but too seldom to wait for, so it must have nothing to cancel.
     with patch("ray.cancel") as cancel:
         with pytest.raises(ValueError, match=r"^item \d+$"):
-            list(stream(Sender().pack(partial(fail_from, 2)), range(40)))
-        next(stream(Sender().pack(slow), range(100, 200)))
+            list(stream(Sender().pack(partial(fail_from, 2)), range(40), ONE_CORE))
+        next(stream(Sender().pack(slow), range(100, 200), ONE_CORE))
     assert not cancel.called
     assert len(list(started.glob("1??"))) < 16, "the chunks that nobody wants were not skipped"
 
-    left_open = stream(Sender().pack(slow), range(200, 300))
+    left_open = stream(Sender().pack(slow), range(200, 300), ONE_CORE)
     next(left_open)

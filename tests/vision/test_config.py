@@ -4,6 +4,11 @@ from mklvision import MklvisionError, load_config
 from mklvision.views.presets import preset_names
 
 
+def test_names_can_be_turned_off_where_they_never_were_on(tmp_path):
+    (tmp_path / "own.toml").write_text("names = false")
+    assert load_config(tmp_path / "own.toml") == load_config("fast")
+
+
 def test_presets():
     assert {name: list(load_config(name).networks) for name in preset_names()} == {
         "accurate": ["network", "image_text"],

@@ -139,7 +139,7 @@ def test_a_name_scores_the_same_beside_any_tags_and_needs_no_text_tower(
     )
     monkeypatch.setenv("MKLVISION_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(networks, "load_weights", lambda *_: pytest.fail("weights were read"))
-    networks.load_image_tower.cache_clear()
+    networks._load.cache_clear()
     beside = Tagger.load(bundle).annotate(folders / "val")
     assert [a.probabilities["red"] for a in beside] == pytest.approx(
         [a.probabilities["red"] for a in alone], abs=1e-5

@@ -9,7 +9,7 @@ from scipy.special import erf, softmax
 from mklkernels.arrays import unit_rows
 from mklvision import MklvisionError, Tagger, load_config
 from mklvision.base.settings import NetworkSettings
-from mklvision.views.networks import load_network, network_tokens
+from mklvision.views.networks import load_network
 from mklvision.views.networks.hub import load_weights, pinned
 from mklvision.views.networks.runtime import Network
 
@@ -23,7 +23,7 @@ def standardised(pixels):
 
 
 def tokens(pixels, **settings):
-    features = network_tokens(pixels, NetworkSettings(**settings))
+    features = load_network(NetworkSettings(**settings)).describe(pixels)
     return np.vstack([features.summary, features.descriptors])
 
 
@@ -74,8 +74,8 @@ def test_the_graph_is_a_vision_transformer(tiny_network, precision, least):
 
 
 def test_merging_loses_no_patch(tiny_network):
-    network = load_network(NetworkSettings(name=str(tiny_network)))
-    merged, mass = network.run(square(112), 64)
+    network = load_network(NetworkSettings(name=str(tiny_network), tokens=64))
+    merged, mass = network.run(square(112))
     assert len(merged) == 1 + 64 - 3 * 8  # four layers leave room for three merges
     assert mass[0, 0] == 1
     np.testing.assert_allclose(mass[1:].sum(axis=0), [64, 32, 32])
@@ -84,8 +84,8 @@ def test_merging_loses_no_patch(tiny_network):
 def test_each_picture_passes_the_network_once(tiny_network, folders, empty_cache, monkeypatch):
     network = NetworkSettings(name=str(tiny_network), tokens=36)
     config = load_config("fast").model_copy(update={"network": network})
-    passes, describe = [], Network.describe
-    monkeypatch.setattr(Network, "describe", lambda *a: passes.append(1) or describe(*a))
+    passes, describe = [], Network.describe_all
+    monkeypatch.setattr(Network, "describe_all", lambda *a: passes.append(1) or describe(*a))
 
     def interrupt(items, description, total):
         if description == "Describing pictures":

@@ -9,7 +9,7 @@ import pytest
 import recorded
 from mklkernels.arrays import unit_rows
 from mklvision.base.cache import Cache
-from mklvision.views.networks import network_tokens, region_embeddings
+from mklvision.views.networks import load_network
 from mklvision.views.networks.text import embed_texts
 
 
@@ -27,13 +27,15 @@ def cosines(A, B):
     return np.vecdot(*(unit_rows(X.reshape(-1, X.shape[-1])) for X in (A, B))).reshape(A.shape[:-1])
 
 
-def tokens(settings, rows):
+def tokens(settings, rows, device="cpu"):
     photos = map(recorded.square, recorded.photos())
-    return np.array([stacked(network_tokens(photo, settings))[rows] for photo in photos])
+    return np.array(
+        [stacked(load_network(settings, device).describe(photo))[rows] for photo in photos]
+    )
 
 
-def regions(settings):
-    found = [stacked(region_embeddings(photo, settings)) for photo in recorded.photos()]
+def regions(settings, device="cpu"):
+    found = [stacked(load_network(settings, device).describe(photo)) for photo in recorded.photos()]
     return np.array(found)[:, list(recorded.REGIONS)]
 
 
@@ -77,3 +79,12 @@ def test_words_find_their_photos(real_networks, expected):
     theirs = unit_rows(expected["texts"]) @ unit_rows(expected["regions"][:, 0]).T
     assert scores[[0, 1, 2, 4]].argmax(axis=1).tolist() == [0, 1, 2, 2]
     np.testing.assert_allclose(scores, theirs, atol=0.012)
+
+
+def test_the_gpus_back_end_on_both_networks(real_networks, expected):
+    pytest.importorskip("torch", reason="needs the gpu extra")
+    settings = real_networks.network.model_copy(update={"merge": False})
+    found = cosines(tokens(settings, recorded.TOKENS, "torch-cpu"), expected["tokens"])
+    assert found.mean() > 0.99 and found.min() > 0.96
+    found = cosines(regions(real_networks.image_text, "torch-cpu"), expected["regions"])
+    assert found[:, 0].min() > 0.994 and found.mean() > 0.99 and found.min() > 0.96

@@ -14,6 +14,8 @@ from mklvision.base.cache import Cache
 from mklvision.model.names import NameScorer
 from mklvision.search import WordIndex, index, stored, words
 from mklvision.views import extraction
+from mklvision.views.describer import Describer
+from mklvision.views.sources import Sources
 from samples import draw, write_tag_folders
 
 
@@ -24,7 +26,7 @@ def photos(tmp_path, empty_cache):
 
 def test_by_tag_is_annotate_sorted_and_reads_no_picture_again(tagger, photos, monkeypatch):
     said = sorted(tagger.annotate(photos), key=lambda a: -a.probabilities["dots"])[:16]
-    monkeypatch.delattr(extraction.Extractor, "describe")
+    monkeypatch.delattr(Describer, "_start")
     hits = tagger.search(photos, tag="Dots", top=16)
     assert hits == [(a.path, a.probabilities["dots"], a.decisions["dots"], "model") for a in said]
 
@@ -59,7 +61,7 @@ def by_name(tagger, pictures):
     """Return each picture's score for a one-tag model's name, best first."""
     with closing(Cache()) as cache:
         extractor = extraction.Extractor(
-            extraction.Sources(tagger.model.config, cache), {}, tagger.model.needed_views
+            Sources(tagger.model.config, cache), {}, tagger.model.needed_views
         )
         views = [next(iter(extractor.describe(path).views.values())) for path in pictures]
     scores = dict(zip(pictures, tagger.model.names.scores(views)[:, 0], strict=True))
@@ -70,12 +72,12 @@ def test_by_words_ranks_as_a_name_does_and_runs_no_network_again(named_config, p
     tagger = Tagger.from_names(["red dots"], named_config)
     expected = by_name(tagger, [a.path for a in tagger.annotate(photos)])[:9]
     other = Tagger.from_names(["fox"], named_config)
-    monkeypatch.delattr(extraction.Sources, "describe")
+    monkeypatch.delattr(Sources, "describe")
     hits = search_text(photos, "red dots", 9, named_config)
     assert [hit.path for hit in hits] == [path for path, _ in expected]
     assert_allclose([hit.score for hit in hits], [score for _, score in expected], atol=1e-4)
     opened = other.index(photos)
-    monkeypatch.delattr(extraction.Extractor, "describe")  # the index outlives the model
+    monkeypatch.delattr(Describer, "_start")  # the index outlives the model
     assert other.search(photos, text="red dots", top=9) == opened.with_text("red dots", 9) == hits
 
 

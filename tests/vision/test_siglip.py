@@ -14,7 +14,7 @@ from mklkernels.arrays import unit_rows
 from mklvision import MklvisionError
 from mklvision.base.cache import Cache
 from mklvision.base.settings import ImageTextSettings
-from mklvision.views.networks import region_embeddings, text
+from mklvision.views.networks import load_network, text
 from mklvision.views.networks.hub import load_weights, pinned
 from mklvision.views.networks.text import embed_texts
 from tiny_siglip import IMAGE_LAYERS, TEXT_LAYERS, WIDTH
@@ -93,7 +93,7 @@ def text_embedding(folder, words):
 
 
 def ours(folder, pixels, **settings):
-    features = region_embeddings(pixels, ImageTextSettings(name=str(folder), **settings))
+    features = load_network(ImageTextSettings(name=str(folder), **settings)).describe(pixels)
     return np.vstack([features.summary, features.descriptors])
 
 
@@ -116,7 +116,7 @@ def test_int8_keeps_what_tells_the_regions_apart(tiny_image_text):
 def test_regions_lie_at_their_centres(tiny_image_text):
     settings = ImageTextSettings(name=str(tiny_image_text))
     centres = [(top + side / 2, left + side / 2) for top, left, side in WINDOWS[1:]]
-    positions = region_embeddings(skimage.data.chelsea(), settings).positions
+    positions = load_network(settings).describe(skimage.data.chelsea()).positions
     np.testing.assert_allclose(positions, np.array(centres) / 14, atol=1e-6)
 
 

@@ -21,15 +21,16 @@ from mklvision.learning.preparation import collect, prepare
 from mklvision.learning.training import train
 from mklvision.model.kernels import ViewKernel
 from mklvision.model.scoring import score_pictures
-from mklvision.views import extraction
+from mklvision.views import describer
+from mklvision.views.sources import Sources
 from samples import TAGS, draw, kernel_problem, write_tag_folders
 
 
 @pytest.fixture
 def decoded(monkeypatch):
     """The pictures that get decoded."""
-    seen, read = [], extraction.read_pixels
-    monkeypatch.setattr(extraction, "read_pixels", lambda p, size: seen.append(p) or read(p, size))
+    seen, read = [], describer.read_pixels
+    monkeypatch.setattr(describer, "read_pixels", lambda p, size: seen.append(p) or read(p, size))
     return seen
 
 
@@ -163,10 +164,10 @@ def test_a_model_alone_can_grow_unless_a_view_is_linear(small_config, tmp_path, 
 def test_a_view_without_weight_is_never_computed(tagger, monkeypatch, empty_cache):
     weights = tagger.model.learned.weights * [["colour-f" not in n] for n in tagger.model.kernels]
     model = replace(tagger.model, learned=replace(tagger.model.learned, weights=weights))
-    sources, describe = [], extraction.Sources.describe
+    sources, describe = [], Sources.start
     monkeypatch.setattr(
-        extraction.Sources,
-        "describe",
+        Sources,
+        "start",
         lambda s, name, p: sources.append(name) or describe(s, name, p),
     )
     assert Tagger(model).annotate(draw("red", np.random.default_rng(0)))[0].probabilities

@@ -8,7 +8,7 @@ import pytest
 from mklvision import Tagger, Workspace, inspect_data, read_dataset, write_sidecars
 from mklvision.export.coco import write_coco
 from mklvision.learning.active import select_batch
-from mklvision.views import extraction
+from mklvision.views.sources import Sources
 from mklvision.workspace import classifier, exports
 from samples import TAGS, draw, write_tag_folders
 
@@ -124,11 +124,9 @@ def test_the_network_sees_each_picture_once(tmp_path, tiny_network, empty_cache,
     photos, seen, describe = (
         write_tag_folders(tmp_path / "photos", 20, 92),
         [],
-        extraction.Sources.describe,
+        Sources.start,
     )
-    monkeypatch.setattr(
-        extraction.Sources, "describe", lambda s, n, p: seen.append(n) or describe(s, n, p)
-    )
+    monkeypatch.setattr(Sources, "start", lambda s, n, p: seen.append(n) or describe(s, n, p))
     for _ in range(2):
         with closing(Workspace(photos, tmp_path / "own.toml")) as workspace:
             workspace.catalogue.wait()

@@ -19,7 +19,7 @@ from mklvision.views.fisher import fisher_vectors
 from mklvision.views.gradients import gradient_histograms
 from mklvision.views.sift import dense_sift, gradient_patches
 from mklvision.views.texture import binary_patterns, patterns
-from mklvision.views.tiles import over_tiles
+from mklvision.views.tiles import Tiles
 from mklvision.views.vocabulary import Encoding, Vocabulary
 
 PHOTO = np.ascontiguousarray(skimage.data.astronaut()[:192, 128:320])
@@ -178,6 +178,7 @@ def test_contrast_tells_pits_from_specks_in_any_light():
 def test_a_tiles_features_keep_their_place():
     pixels = np.zeros((200, 300, 3), np.uint8)
     pixels[100:, 200:] = 255
-    tiled, whole = over_tiles(colour_histograms, pixels, 100), colour_histograms(pixels)
+    tiles, whole = Tiles(pixels, 100), colour_histograms(pixels)
+    tiled = tiles.tiling.join([colour_histograms(tile) for tile in tiles.each()])
     for rows in (pooling.mean(f, f.cells(2, 3), 6) for f in (tiled, whole)):
         assert (rows.argmax(axis=1) == rows[5].argmax()).tolist() == [False] * 5 + [True]

@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, which keeps `--help` quick."""
 
+from collections.abc import Callable
+
 import typer
 
 from mklapps.cli import answers, label_studio, studio
@@ -9,6 +11,7 @@ from mklapps.cli.check import check
 from mklapps.cli.demo import demo
 from mklapps.cli.evaluate import evaluate
 from mklapps.cli.inspect import inspect
+from mklapps.cli.options import runs_networks
 from mklapps.cli.plugins import cvat, fiftyone
 from mklapps.cli.prune import prune
 from mklapps.cli.search import search
@@ -31,20 +34,29 @@ projects = typer.Typer(
     no_args_is_help=True,
 )
 
-for command in (tag, demo, studio.app, inspect, train, annotate, check, evaluate, search):
-    app.command()(command)
-for command in (prune, undo, serve, bundle, fiftyone, cvat):
-    app.command()(command)
-for command in (
+_WITHOUT_NETWORKS = (
+    inspect,
+    undo,
+    bundle,
+    fiftyone,
     label_studio.connect,
-    label_studio.push,
     label_studio.status,
     label_studio.rollback,
-):
-    projects.command()(command)
+)
+_COMMANDS: dict[typer.Typer, tuple[Callable[..., None], ...]] = {
+    app: (
+        *(tag, demo, studio.app, inspect, train, annotate, check, evaluate, search),
+        *(prune, undo, serve, bundle, fiftyone, cvat),
+    ),
+    projects: (label_studio.connect, label_studio.push, label_studio.status, label_studio.rollback),
+    benchmarks: (voc,),
+}
+
+for group, commands in _COMMANDS.items():
+    for command in commands:
+        group.command()(command if command in _WITHOUT_NETWORKS else runs_networks(command))
 for name, command in answers.COMMANDS.items():
     history.command(name)(command)
-benchmarks.command()(voc)
 app.add_typer(history, name="answers")
 app.add_typer(projects, name="label-studio")
 app.add_typer(benchmarks, name="benchmark")

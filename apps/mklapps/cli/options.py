@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import mklvision
 from mklvision import MklvisionError
 
 Model = Annotated[Path, Argument(help="A model file from `train` or `tag --save`.")]
@@ -142,6 +143,37 @@ def reads_labels(command: Callable[..., None]) -> Callable[..., None]:
         for name, kind in _READING.items()
         if name not in {parameter.name for parameter in own}
     ]
-    run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *added)}
-    return run
+    return _with_parameters(run, [*own, *added])
+
+
+_Device = Annotated[
+    str | None,
+    Option(
+        metavar="cpu|cuda|mps",
+        help="Where the networks run.",
+        show_default="a GPU, if there is one",
+    ),
+]
+
+
+def runs_networks(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the option --device."""
+
+    @functools.wraps(command)
+    def run(device: str | None, **values: Any) -> None:
+        if device is not None:
+            mklvision.use_device(device)
+        command(**values)
+
+    option = inspect.Parameter(
+        "device", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_Device
+    )
+    return _with_parameters(run, [*inspect.signature(command).parameters.values(), option])
+
+
+def _with_parameters(
+    command: Callable[..., None], parameters: list[inspect.Parameter]
+) -> Callable[..., None]:
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command

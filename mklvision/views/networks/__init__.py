@@ -4,24 +4,22 @@ import logging
 import threading
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from mklkernels.arrays import Floats
 from mklvision.base.cache import cache_folder, key_of
+from mklvision.base.device import CPU
 from mklvision.base.errors import MklvisionError
 from mklvision.base.files import replacing
 from mklvision.base.settings import AnyNetwork, ImageTextSettings, NetworkSettings
-from mklvision.pictures.decoding import Pixels
-from mklvision.views.features import LocalFeatures
 from mklvision.views.networks.hub import load_weights
-from mklvision.views.networks.runtime import ImageTower, Network, Runner, TextTower
+from mklvision.views.networks.runtime import ImageTower, Network, PictureNetwork, TextTower
+from mklvision.views.networks.session import OnnxSession, Session
 from mklvision.views.registry import VIEWS_VERSION
 
 logger = logging.getLogger(__name__)
-
-Running = TypeVar("Running", bound=Runner)
 
 _loading = threading.Lock()
 
@@ -36,41 +34,35 @@ class Converted(NamedTuple):
 _provided: dict[str, Converted] = {}
 
 
-def network_tokens(pixels: Pixels, settings: NetworkSettings) -> LocalFeatures:
-    with _loading:
-        network = load_network(settings)
-    return network.describe(pixels, settings.tokens)
-
-
-def region_embeddings(pixels: Pixels, settings: ImageTextSettings) -> LocalFeatures:
-    with _loading:
-        tower = load_image_tower(settings)
-    return tower.describe(pixels)
-
-
 def provide(settings: AnyNetwork, network: Converted) -> None:
     """Have this process use a network that came with a model or a job, not the cache or hub."""
     _provided.setdefault(_stem(settings).name, network)
 
 
-def converted(settings: AnyNetwork) -> Converted:
-    """Return a network for pictures, ready to be sent elsewhere."""
-    return _obtain(settings, Network if isinstance(settings, NetworkSettings) else ImageTower)[1]
+def load_network(settings: AnyNetwork, device: str = CPU) -> PictureNetwork:
+    """Return a network for pictures. It stays loaded, and threads may share it."""
+    with _loading:
+        return _load(settings, device)
 
 
-@lru_cache(2)
-def load_network(settings: NetworkSettings) -> Network:
-    return _obtain(settings, Network)[0]
+@lru_cache(4)
+def _load(settings: AnyNetwork, device: str) -> PictureNetwork:
+    graph, positions = converted(settings)
+    if device == CPU:
+        session: Session = OnnxSession(graph)
+    else:
+        from mklvision.views.networks.torch_session import TorchSession
 
-
-@lru_cache(2)
-def load_image_tower(settings: ImageTextSettings) -> ImageTower:
-    return _obtain(settings, ImageTower)[0]
+        session = TorchSession(graph, device, half=settings.precision != "float32")
+    if isinstance(settings, NetworkSettings):
+        return Network(session, positions, settings.tokens)
+    return ImageTower(session)
 
 
 @lru_cache(1)
 def load_text_tower(settings: ImageTextSettings) -> TextTower:
-    return _obtain(settings, TextTower)[0]
+    """It always runs on the processor, as each text passes it only once."""
+    return TextTower(OnnxSession(converted(settings, text=True).graph))
 
 
 def _stem(settings: AnyNetwork, text: bool = False) -> Path:
@@ -79,15 +71,16 @@ def _stem(settings: AnyNetwork, text: bool = False) -> Path:
     return cache_folder() / "networks" / key
 
 
-def _obtain(settings: AnyNetwork, runner: type[Running]) -> tuple[Running, Converted]:
-    stem = _stem(settings, text := runner is TextTower)
+def converted(settings: AnyNetwork, text: bool = False) -> Converted:
+    """Return a network for pictures, or its `text` tower, ready to be run or sent elsewhere."""
+    stem = _stem(settings, text)
+    if stem.name in _provided:
+        return _provided[stem.name]
     file = stem.with_suffix(".npz")  # an archive, for its checksums
     try:
-        if (found := _provided.get(stem.name)) is None:
-            with np.load(file) as stored:
-                found = Converted(stored["graph"].tobytes(), stored["positions"])
-        return runner(*found), found
-    except Exception:  # absent or damaged; onnxruntime's errors share no base class
+        with np.load(file) as stored:
+            return Converted(stored["graph"].tobytes(), stored["positions"])
+    except Exception:  # absent or damaged; the errors of zipfile and NumPy share no base class
         from mklvision.views.networks.convert import convert, convert_text_tower
 
     weights = load_weights(settings, text)
@@ -101,4 +94,4 @@ def _obtain(settings: AnyNetwork, runner: type[Running]) -> tuple[Running, Conve
             np.savez(archive, graph=np.frombuffer(made.graph, np.uint8), positions=made.positions)
     except (OSError, MklvisionError) as error:
         logger.warning(f"The converted network could not be kept in the cache: {error}")
-    return runner(*made), made
+    return made

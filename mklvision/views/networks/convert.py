@@ -9,13 +9,14 @@ import skimage.data
 from mklkernels.arrays import Floats, unit_rows
 from mklvision.base.settings import AnyNetwork, NetworkSettings
 from mklvision.views.networks.dinov2 import Dinov2
-from mklvision.views.networks.runtime import ImageTower, Network
+from mklvision.views.networks.runtime import ImageTower, Network, PictureNetwork
+from mklvision.views.networks.session import OnnxSession
 from mklvision.views.networks.siglip import SiglipImage, SiglipText
 from mklvision.views.networks.transformer import Smoothing, Weights
 
 logger = logging.getLogger(__name__)
 
-_LEAST_COSINE = {Network: 0.985, ImageTower: 0.98}  # small regions vary more than tokens do
+_LEAST_COSINE = {Dinov2: 0.985, SiglipImage: 0.98}  # small regions vary more than tokens do
 
 _Builder = Dinov2 | SiglipImage
 
@@ -27,8 +28,7 @@ def convert(weights: Weights, settings: AnyNetwork) -> tuple[bytes, Floats]:
     def build(int8: Smoothing, merge: bool = False) -> _Builder:
         return (Dinov2 if is_dinov2 else SiglipImage)(weights, int8, merge)
 
-    runner = Network if is_dinov2 else ImageTower
-    int8 = _choose_int8_layers(build, runner) if settings.precision == "int8" else {}
+    int8 = _choose_int8_layers(build) if settings.precision == "int8" else {}
     graph = build(int8, settings.merge)
     return graph.serialise(), graph.positions
 
@@ -38,16 +38,19 @@ def convert_text_tower(weights: Weights, settings: AnyNetwork) -> tuple[bytes, F
     return SiglipText(weights).serialise(), np.zeros(0, np.float32)
 
 
-def _choose_int8_layers(
-    build: Callable[[Smoothing], _Builder], runner: type[Network | ImageTower]
-) -> Smoothing:
+def _runner(graph: _Builder, with_taps: bool = False) -> PictureNetwork:
+    session = OnnxSession(graph.serialise(with_taps))
+    return Network(session, graph.positions) if isinstance(graph, Dinov2) else ImageTower(session)
+
+
+def _choose_int8_layers(build: Callable[[Smoothing], _Builder]) -> Smoothing:
     """Leave in float the layers whose inputs have the most extreme peaks, until the rest agree.
 
     One huge activation sets the int8 step for a whole input. A few layers of the larger networks
     have those, and in int8 they ruin every token.
     """
     exact = build({})
-    tapped = runner(exact.serialise(with_taps=True), exact.positions)
+    tapped = _runner(exact, with_taps=True)
     peaks: Smoothing = {}
     crests = dict.fromkeys(exact.taps, 0.0)
     for photo in (skimage.data.astronaut(), skimage.data.coffee(), skimage.data.rocket()):
@@ -61,8 +64,8 @@ def _choose_int8_layers(
     worst_first = sorted(crests, key=crests.__getitem__, reverse=True)
     for n_float in (0, 2, 4, 8, 16):
         graph = build(int8 := {name: peaks[name] for name in worst_first[n_float:]})
-        found = runner(graph.serialise(), graph.positions).run(skimage.data.chelsea())[0]
-        if np.vecdot(unit_rows(found), wanted).mean() >= _LEAST_COSINE[runner]:
+        found = _runner(graph).run(skimage.data.chelsea())[0]
+        if np.vecdot(unit_rows(found), wanted).mean() >= _LEAST_COSINE[type(graph)]:
             return int8
     logger.warning("This network loses too much in int8, so it runs in float32, at half the speed.")
     return {}

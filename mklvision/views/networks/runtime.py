@@ -1,22 +1,20 @@
-"""Running a converted network on a picture."""
+"""Running a converted network on pictures, with either back end."""
 
 import math
-import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from mklkernels.arrays import Bools, Floats, unit_rows
 from mklvision.pictures.decoding import Pixels
+from mklvision.views.arrays import Array, on_host, unit_length
 from mklvision.views.features import LocalFeatures, grid_positions
-
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is imported
+from mklvision.views.networks.session import Inputs, Session
 
 PATCH = 14
-_PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")  # the first needs onnxruntime-gpu
 
 
 def _windows(side: int, starts: tuple[int, ...]) -> list[Bools]:
@@ -28,68 +26,95 @@ _GRID, _GRID_PATCH = 14, 16
 _REGIONS = np.array(
     [*_windows(14, (0,)), *_windows(8, (0, 3, 6)), *_windows(4, (0, 2, 5, 8, 10))], np.float32
 )
+_MASS = _REGIONS.T
 _CENTRES = _REGIONS @ grid_positions(_GRID, _GRID) / _REGIONS.sum(axis=1, keepdims=True)
 
 
-class Runner:
-    """A converted graph, with its table of position embeddings. Threads may share it."""
-
-    def __init__(self, graph: bytes, positions: Floats) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # a picture per core wastes less than cores per picture
-        options.enable_mem_pattern = False  # it would plan anew for every shape of picture
-        options.log_severity_level = 3
-        providers = [name for name in _PROVIDERS if name in onnxruntime.get_available_providers()]
-        self._session = onnxruntime.InferenceSession(graph, options, providers)
-
-
-class TextTower(Runner):
+class TextTower:
     """Runs a graph from `SiglipText`."""
 
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
     def embed(self, pieces: Floats) -> Floats:
-        return np.asarray(unit_rows(self._session.run(None, {"pieces": pieces})[0])[0])
+        return np.asarray(unit_rows(self._session.run([{"pieces": pieces}])[0][0])[0])
 
 
-class ImageTower(Runner):
-    """Runs a graph from `SiglipImage`."""
+class PictureNetwork(ABC):
+    """A core makes each picture's inputs, and the back end then takes many at once."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @abstractmethod
+    def inputs(self, pixels: Pixels) -> Inputs: ...
+
+    @abstractmethod
+    def _features(self, *outputs: Array) -> list[LocalFeatures]: ...
+
+    def describe_all(self, batch: Sequence[Inputs]) -> list[LocalFeatures]:
+        """Return each picture's features. Their descriptors stay on the device."""
+        by_size, found = dict[int, list[int]](), dict[int, LocalFeatures]()
+        for row, inputs in enumerate(batch):
+            by_size.setdefault(len(inputs["patches"]), []).append(row)
+        for rows in by_size.values():
+            outputs = self._session.run([batch[row] for row in rows])
+            found.update(zip(rows, self._features(*outputs), strict=True))
+        return [found[row] for row in range(len(batch))]
 
     def describe(self, pixels: Pixels) -> LocalFeatures:
-        """Return the embeddings of 34 regions, with the whole picture's as their summary."""
-        embeddings = unit_rows(self.run(pixels)[0])
-        return LocalFeatures(embeddings[1:], _CENTRES[1:], embeddings[0])
+        return self.describe_all([self.inputs(pixels)])[0].on_host()
 
     def run(self, pixels: Pixels) -> list[Floats]:
-        """Return the graph's outputs for the picture, squeezed to a square."""
-        patches = _patches(pixels, _GRID, _GRID, _GRID_PATCH, Image.Resampling.BILINEAR)
-        return list(self._session.run(None, {"patches": patches, "mass": _REGIONS.T}))
+        """Return the graph's outputs for one picture."""
+        return [on_host(output[0]) for output in self._session.run([self.inputs(pixels)])]
+
+    def _patches(self, pixels: Pixels, rows: int, columns: int, side: int, method: str) -> Pixels:
+        resized = self._session.resize(pixels, rows * side, columns * side, method)
+        return resized.reshape(rows, side, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
 
 
-class Network(Runner):
-    """Runs a graph from `Dinov2`."""
+class ImageTower(PictureNetwork):
+    """Runs a graph from `SiglipImage`, on the picture squeezed to a square.
 
-    def __init__(self, graph: bytes, positions: Floats) -> None:
-        super().__init__(graph, positions)
+    It gives the embeddings of 34 regions, with the whole picture's as their summary.
+    """
+
+    def inputs(self, pixels: Pixels) -> Inputs:
+        patches = self._patches(pixels, _GRID, _GRID, _GRID_PATCH, "bilinear")
+        return {"patches": patches, "mass": _MASS}
+
+    def _features(self, *outputs: Array) -> list[LocalFeatures]:
+        embeddings = unit_length(outputs[0])
+        pairs = zip(embeddings[:, 1:], on_host(embeddings[:, 0]), strict=True)
+        return [LocalFeatures(regions, _CENTRES[1:], whole) for regions, whole in pairs]
+
+
+class Network(PictureNetwork):
+    """Runs a graph from `Dinov2`, on the picture resized whole to at most `n_tokens`.
+
+    It gives the patch tokens, with the class token as their summary.
+    """
+
+    def __init__(self, session: Session, positions: Floats, n_tokens: int = 256) -> None:
+        super().__init__(session)
         side = math.isqrt(len(positions))
-        self._positions = positions.reshape(side, side, -1)
+        self._positions, self._n_tokens = positions.reshape(side, side, -1), n_tokens
         self._grid_inputs = lru_cache(32)(self._make_grid_inputs)
 
-    def describe(self, pixels: Pixels, n_tokens: int) -> LocalFeatures:
-        """Return the patch tokens, with the class token as their summary."""
-        tokens, mass = self.run(pixels, n_tokens)
-        return LocalFeatures(tokens[1:], mass[1:, 1:] / mass[1:, :1], tokens[0])
-
-    def run(self, pixels: Pixels, n_tokens: int = 256) -> list[Floats]:
-        """Return the graph's outputs for the picture, resized whole to at most `n_tokens`."""
+    def inputs(self, pixels: Pixels) -> Inputs:
         aspect = min(max(pixels.shape[0] / pixels.shape[1], 1 / 4), 4)
-        rows = round(math.sqrt(n_tokens * aspect))
-        columns = n_tokens // rows
-        patches = _patches(pixels, rows, columns, PATCH, Image.Resampling.BICUBIC)
-        inputs = {"patches": patches, **self._grid_inputs(rows, columns)}
-        return list(self._session.run(None, inputs))
+        rows = round(math.sqrt(self._n_tokens * aspect))
+        columns = self._n_tokens // rows
+        patches = self._patches(pixels, rows, columns, PATCH, "bicubic")
+        return {"patches": patches, **self._grid_inputs(rows, columns)}
 
-    def _make_grid_inputs(self, rows: int, columns: int) -> dict[str, Any]:
+    def _features(self, *outputs: Array) -> list[LocalFeatures]:
+        tokens, mass = outputs[0], on_host(outputs[1])
+        positions = mass[:, 1:, 1:] / mass[:, 1:, :1]
+        return list(map(LocalFeatures, tokens[:, 1:], positions, on_host(tokens[:, 0])))
+
+    def _make_grid_inputs(self, rows: int, columns: int) -> Inputs:
         width = self._positions.shape[2]
         parts = [
             cv2.resize(part, (columns, rows), interpolation=cv2.INTER_CUBIC)
@@ -98,8 +123,3 @@ class Network(Runner):
         mass = np.ones((rows * columns + 1, 3), np.float32)
         mass[1:, 1:] = grid_positions(rows, columns)
         return {"embeddings": np.concatenate(parts, axis=2).reshape(-1, width), "mass": mass}
-
-
-def _patches(pixels: Pixels, rows: int, columns: int, side: int, how: Image.Resampling) -> Pixels:
-    resized = np.asarray(Image.fromarray(pixels).resize((columns * side, rows * side), how))
-    return resized.reshape(rows, side, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
