@@ -105,7 +105,7 @@ class Cluster:
         )
         self._ray(self.head, HEAD, cpus, "--head", f"--port={PORT}", "--include-dashboard=false")
 
-    def add_worker(self, cpus=1, cores=None, **variables):
+    def add_worker(self, cpus=1, cores=None, gpus=0, **variables):
         node, n = self._node(**variables), self._count
         # The head cannot see the node's processes, so the cable is plugged in from outside.
         link = [
@@ -125,7 +125,9 @@ class Cluster:
         subprocess.run(["nsenter", "--target", str(node.pid), "--net", *map(str, link)], check=True)
         self.head.run("ip", "link", "set", f"v{n}", "master", "lan", "up")
         node.run("sh", "-ec", f"ip addr add 10.77.0.{n}/24 dev eth0; ip link set eth0 up")
-        self._ray(node, f"10.77.0.{n}", cpus, f"--address={ADDRESS}", cores=cores)
+        self._ray(
+            node, f"10.77.0.{n}", cpus, f"--address={ADDRESS}", f"--num-gpus={gpus}", cores=cores
+        )
         return node
 
     def _node(self, **variables):
