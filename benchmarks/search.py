@@ -70,7 +70,7 @@ with empty_cache() as folder:
     found = []
     for example in ten() + ten():
         best = {hit.path for hit in index.like(example, 1000)[:10]}
-        with patch("mklvision.search.index._CANDIDATES", 20):
+        with patch("mklvision.search.likeness._CANDIDATES", 20):
             found.append(len(best & {hit.path for hit in index.like(example, 10)}))
     print("of the ten nearest among 1,000, 20 candidates hold", np.mean(found))
 

@@ -19,13 +19,13 @@ from mklvision.model.annotation import annotations_of, with_answers
 from mklvision.model.model import Model, Outputs
 from mklvision.model.scoring import extractor_for, score_pictures
 from mklvision.pictures.inputs import PictureInput
+from mklvision.search.likeness import Views, most_like
 from mklvision.search.listing import Files, Listing, Places, describe_example
 from mklvision.search.ranking import Hit, best, dots
 from mklvision.search.stored import IndexStore
 from mklvision.search.words import WordIndex, settings_for_words
 from mklvision.views.described import Described
 
-_CANDIDATES = 300  # found by their sketches, then ranked by the kernel itself
 _RIDGE = 0.02
 
 
@@ -77,17 +77,17 @@ class Index:
 
         A model that knows only names has learned none, and goes by its network's embeddings.
         """
-        if not self.model.used_views:
+        model, listing = self.model, self._listing
+        if not model.used_views:
             return self._words.like(picture, top)
         with closing(Cache()) as cache:
-            extractor = extractor_for(self.model, cache)
-            example = describe_example(picture, extractor)
-            rows = self._rows[self._candidates(example, max(_CANDIDATES, 2 * top))]
-            found = dict(self._listing.views(rows, extractor, len(example.views)))
-        similarity, kept = self._similarity([example.views, *found.values()])[1:], list(found)
-        return [
-            Hit(self._listing.path(kept[i]), float(similarity[i])) for i in best(similarity, top)
-        ]
+            extractor = extractor_for(model, cache)
+            example = describe_example(picture, extractor).views
+            found = most_like(
+                example, model.kernels, {name: model.shares[name] for name in model.used_views},
+                listing.views(extractor, len(example)), self._rows, self._guesses(example), top,
+            )  # fmt: skip
+        return [Hit(listing.path(row), similarity) for row, similarity in found.items()]
 
     def to_label(self, top: int = 20) -> list[Path]:
         """Return the pictures whose labels would teach the most, of those not trained on."""
@@ -118,12 +118,12 @@ class Index:
         config = settings_for_words(self.model.config)
         return WordIndex.over(self._listing.files(), config, self.model.names, self._progress)
 
-    def _candidates(self, example: Described, count: int) -> Ints:
-        """Return the pictures whose Nyström features, or else scores, are nearest the example's."""
+    def _guesses(self, example: Views) -> Floats:
+        """Return how near each picture is to the example, by Nyström features or else by scores."""
         model, stored = self.model, self._outputs
-        own = model.apply([example.views])
+        own = model.apply([example])
         if not (names := [name for name in model.used_views if name in model.support_rows]):
-            return best(-((stored.scores[self._rows] - own.scores) ** 2).sum(axis=1), count)
+            return np.asarray(-((stored.scores[self._rows] - own.scores) ** 2).sum(axis=1))
         K = np.zeros((len(model.anchors), len(model.anchors)))
         for name in names:
             rows = model.kernels[name].rows(model.support_rows[name][model.anchors])
@@ -133,14 +133,4 @@ class Index:
         K -= K.mean(axis=1, keepdims=True)
         ridge = _RIDGE * np.trace(K) / len(K) * np.eye(len(K)) + 1e-9 * np.eye(len(K))
         direction = np.linalg.solve(K + ridge, own.sketches[0] - own.sketches[0].mean())
-        return best(dots(stored.sketches, direction.astype(np.float32))[self._rows], count)
-
-    def _similarity(self, views: list[dict[str, Floats]]) -> Floats:
-        """Return the kernel between the first picture and each, as a share of its own."""
-        total = np.zeros(len(views))
-        for name in self.model.used_views:
-            view = self.model.kernels[name]
-            rows = view.rows([picture[name] for picture in views])
-            K = view.kernel(rows, rows[:1])[:, 0]
-            total += self.model.shares[name] * K
-        return np.asarray(total / max(total[0], 1e-12))
+        return dots(stored.sketches, direction.astype(np.float32))[self._rows]

@@ -9,8 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mklkernels.arrays import Floats, Ints
-from mklkernels.parallel import on_all_cores
+from mklkernels.arrays import Ints
 from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike, check_exists
 from mklvision.base.progress import Progress
@@ -18,6 +17,7 @@ from mklvision.learning.collection import Skipped
 from mklvision.pictures.finding import pictures_among, walk
 from mklvision.pictures.identity import signature
 from mklvision.pictures.inputs import PictureInput, expand
+from mklvision.search.likeness import StoredViews
 from mklvision.search.stored import Batch, Entries, EntryStore, Found
 from mklvision.views.described import Described
 from mklvision.views.extraction import Extractor
@@ -98,19 +98,10 @@ class Listing:
         whole = next(above for above in (path, *path.parents) if str(above) in self.places)
         return self.places[str(whole)] / path.relative_to(whole)
 
-    def views(
-        self, rows: Ints, extractor: Extractor, count: int
-    ) -> Iterator[tuple[int, dict[str, Floats]]]:
-        """Yield rows with the extractor's `count` views, for those that can still be had."""
-        dropped = []
-        for row in rows.tolist():
-            if len(found := extractor.cached(self.entries.digests[row])) == count:
-                yield row, found
-            else:
-                dropped.append(row)
-        paths = [Path(self.entries.paths[row]) for row in dropped]
-        again = on_all_cores(extractor.describe, paths) if paths else ()
-        yield from ((row, r.views) for row, r in zip(dropped, again, strict=True) if r.views)
+    def views(self, extractor: Extractor, count: int) -> StoredViews:
+        """Return the source of the extractor's `count` views."""
+        digests, paths = self.entries.digests, self.entries.paths
+        return StoredViews(extractor, count, lambda row: (digests[row], Path(paths[row])))
 
 
 def describe_example(picture: PictureInput, extractor: Extractor) -> Described:

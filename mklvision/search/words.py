@@ -132,7 +132,7 @@ class WordIndex:
         """Yield the rows with the best `rough` scores, each with its view `REGIONS`."""
         rows = self._listing.rows
         rows = rows[best(rough[rows], max(_CANDIDATES, 3 * top))]
-        for row, views in self._listing.views(rows, self._extractor(cache), 1):
+        for row, views in self._listing.views(self._extractor(cache), 1).of(rows):
             yield row, views[REGIONS]
 
     def _hits(self, scores: dict[int, float], top: int) -> list[Hit]:

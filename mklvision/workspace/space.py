@@ -107,9 +107,9 @@ class FeatureSpace:
         """Return each view's weight once for each of its features."""
         return np.repeat(weights, self.mapping.widths).astype(np.float32)
 
-    def nearest(self, features: Floats, weights: Floats) -> Ints:
-        """Return all rows, the most similar to these features first."""
-        return np.argsort(self.X @ ((self.centre - features) * self.spread(weights)))
+    def closeness(self, features: Floats, weights: Floats) -> Floats:
+        """Return the kernel between these features and each picture, around the centre."""
+        return np.asarray(self.X @ ((features - self.centre) * self.spread(weights)))
 
     def directions(self, weights: Floats, rows: Ints) -> Floats:
         """Return vectors whose dot products are cosines around the collection's centre."""

@@ -23,7 +23,9 @@ from mklvision.model.model import Model
 from mklvision.model.names import NameScorer
 from mklvision.pictures.decoding import Picture
 from mklvision.pictures.finding import find_pictures
+from mklvision.search.likeness import StoredViews, most_like
 from mklvision.views.described import Described
+from mklvision.views.extraction import Extractor, Sources
 from mklvision.views.presets import load_config
 from mklvision.workspace.catalogue import Catalogue
 from mklvision.workspace.classifier import TagClassifier, as_model
@@ -115,15 +117,17 @@ class Workspace:
         self.catalogue.refresh()
         return len(labels), notices
 
-    def tag(self, name: str, space: FeatureSpace | None = None) -> Tag | None:
+    def tag(self, name: str) -> Tag | None:
         """Return a tag as it stands, or None while no picture is indexed."""
-        if (space := space or self.catalogue.space) is None:
+        if (space := self.catalogue.space) is None:
             return None
         with self._lock:
-            names = self.store.tags()
-            own = self._learned(name, space, names)
-            below = [self._learned(n, space, names) for n in names if name in ancestors(n)]
-            return own.given(below) if below else own
+            return self._with_children(name, space, self.store.tags())
+
+    def _with_children(self, name: str, space: FeatureSpace, all_tags: Sequence[str]) -> Tag:
+        own = self._learned(name, space, all_tags)
+        below = [self._learned(n, space, all_tags) for n in all_tags if name in ancestors(n)]
+        return own.given(below) if below else own
 
     def _learned(self, name: str, space: FeatureSpace, all_tags: Sequence[str]) -> Tag:
         said, old = self.store.labels(name), self._tags.get(name)
@@ -152,7 +156,7 @@ class Workspace:
         names, space = self.store.tags(), self.catalogue.space
         with self._lock:
             self._tags = {name: tag for name, tag in self._tags.items() if name in names}
-        return [tag for name in names if space and (tag := self.tag(name, space))]
+            return [self._with_children(name, space, names) for name in names] if space else []
 
     def next_tag(self, current: str | None = None) -> str | None:
         """Return the tag that a batch would help most, or None if all are good enough.
@@ -187,8 +191,8 @@ class Workspace:
         def choose(free: Bools) -> Ints:
             if like is None:
                 return tag.suggestions(free, count, self._rng)
-            rows = tag.space.nearest(self.features(like, tag.space), tag.classifier.weights)
-            return np.extract((free & (tag.labels == 0))[rows], rows)[:count]
+            among = free & (tag.labels == 0)
+            return self._most_like(like, tag.space, tag.classifier.weights, among, count)
 
         return [
             _question(tag, tag.space.rows[d]) for d in self._present(tag.space, choose, without)
@@ -239,14 +243,29 @@ class Workspace:
         tags = self.tags()
         space = tags[0].space if tags else self._space()
         learned = [tag.classifier.weights for tag in tags if tag.classifier.beta.any()]
-        rows = space.nearest(
-            self.features(example, space),
-            np.mean([space.prior / space.prior.sum(), *learned], axis=0),
+        weights = np.mean([w / w.sum() for w in learned or [space.prior]], axis=0)
+        among = np.all([tag.decisions == YES for tag in tags if tag.name in having], axis=0)
+        return self._present(
+            space, lambda free: self._most_like(example, space, weights, free & among, count), ()
         )
-        for tag in tags:
-            rows = rows[tag.decisions[rows] == YES] if tag.name in having else rows
-        there = (d for row in rows if (d := space.digests[row]) not in self.catalogue.gone)
-        return list(islice(there, count))
+
+    def _most_like(
+        self, example: str | Picture, space: FeatureSpace, weights: Floats, among: Bools, count: int
+    ) -> Ints:
+        catalogue, digests, rows = self.catalogue, space.digests, np.flatnonzero(among)
+        sources = Sources(space.config, catalogue.cache)
+        extractor = Extractor(sources, catalogue.vocabularies or {}, space.views)
+        pictures = StoredViews(
+            extractor, len(space.views), lambda row: (digests[row], catalogue.places[digests[row]])
+        )
+        views = extractor.cached(example) if isinstance(example, str) else {}
+        if len(views) < len(space.views):
+            views = self._describe(example).views
+        found = most_like(
+            views, space.basis.kernels, dict(zip(space.views, weights.tolist(), strict=True)),
+            pictures, rows, space.closeness(space.locate(views), weights)[rows], count,
+        )  # fmt: skip
+        return np.array(list(found), np.int64)
 
     def judge(self, picture: str | Picture) -> dict[str, tuple[float, int]]:
         """Return each tag's probability and decision for any picture, the likeliest first."""

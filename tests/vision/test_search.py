@@ -12,7 +12,7 @@ from skimage import data
 from mklvision import MklvisionError, Tagger, load_config, search_text
 from mklvision.base.cache import Cache
 from mklvision.model.names import NameScorer
-from mklvision.search import WordIndex, index, stored, words
+from mklvision.search import WordIndex, likeness, stored, words
 from mklvision.views import extraction
 from samples import draw, write_tag_folders
 
@@ -33,7 +33,7 @@ def test_by_example_finds_what_the_whole_kernel_would(tagger, photos, monkeypatc
     example = draw("stripes", np.random.default_rng(0))
     everything = tagger.search(photos, like=example, top=42)
     assert {hit.path.parent.name for hit in everything[:14]} == {"stripes"}
-    monkeypatch.setattr(index, "_CANDIDATES", 14)
+    monkeypatch.setattr(likeness, "_CANDIDATES", 14)
     assert [h.path for h in tagger.search(photos, like=example, top=5)] == [
         h.path for h in everything[:5]
     ]

@@ -48,6 +48,14 @@ def test_a_few_batches_teach_a_tag(workspace):
     assert {kind(workspace, digest) for digest in workspace.like(new, 10)} == {"dots"}
 
 
+def test_the_app_and_its_model_find_the_same_similar_pictures(workspace):
+    teach(workspace, "dots")
+    digest, places = workspace.sample(1)[0], workspace.catalogue.places
+    hits = Tagger(workspace.model()).search(workspace.folder, like=places[digest], top=12)
+    assert [places[d] for d in workspace.like(digest, 12)] == [hit.path for hit in hits]
+    assert {kind(workspace, d) for d in workspace.like(digest, 40, ["dots"])} == {"dots"}
+
+
 def test_an_explanation_adds_up_to_the_score(workspace):
     teach(workspace, "red")
     tag = workspace.tag("red")
