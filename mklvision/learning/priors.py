@@ -18,8 +18,9 @@ from mklvision.model.calibration import fit_logistic
 from mklvision.model.cues import CONSTANT, MKL, NAME
 from mklvision.model.parameters import MARGINAL_ERRORS
 
-# Without a name, tags differ more in how far they can be trusted, and a yes keeps this margin.
-_CAUTION = 0.7
+# With examples alone or a name alone, tags differ more in how far they can be trusted. These
+# margins, in logits, bring their yeses to a precision of about 0.95 on the fitted collection.
+_NAMELESS_MARGIN, _NAME_MARGIN = 1.0, 0.35
 _USUAL_GOAL, _SURE = 0.95, 0.98  # the second is the precision of the yeses from 0.8 up
 # How far answers may move the logit's scale, the factors of MKL and the name, and the offset.
 # A name that fits halves that, as its prior holds better from tag to tag.
@@ -39,18 +40,21 @@ class Levels(NamedTuple):
 
 
 def from_names(names: Names, bias: Floats) -> Floats:
-    """For tags with no example, or too few to hold any out. `bias` is that of MKL's score."""
-    offset = -5.75 - 0.3 * np.maximum(names.typical - 7.2, -1.5)
+    """For tags with no example, or too few to hold any out. `bias` is that of MKL's score.
+
+    Only the name's factor and offset are fitted. What one or two examples add is set by hand.
+    """
+    offset = -5.48 - _NAME_MARGIN - 0.3 * np.maximum(names.typical - 7.2, -1.5)
     mkl = np.full(len(bias), 3.5)
-    named = np.array([mkl, 1.25 + 0 * mkl, 0 * mkl, offset - mkl * bias])
+    named = np.array([mkl, 1.26 + 0 * mkl, 0 * mkl, offset - mkl * bias])
     return _by_fit(names.fit, named, np.array([mkl, 0 * mkl, 0 * mkl, -3 - mkl * bias]))
 
 
 def from_examples(names: Names, likeness: Floats) -> Floats:
     """For examples and no collection. `likeness` is the examples' median, each held out."""
     one = np.ones(len(likeness))
-    named = [0.5 * one, 1.18 * one, 8.6 * one, -2.45 - 0.37 * names.typical - 10.7 * likeness]
-    nameless = [2.3 * one, 0 * one, 22.6 * one, -2.95 - _CAUTION - 11.2 * likeness]
+    named = [0.46 * one, 1.17 * one, 9.64 * one, -0.59 - 0.52 * names.typical - 13.83 * likeness]
+    nameless = [2.48 * one, 0 * one, 24.63 * one, -2.98 - _NAMELESS_MARGIN - 12.76 * likeness]
     return _by_fit(names.fit, np.array(named), np.array(nameless))
 
 
@@ -58,10 +62,10 @@ def from_collection(names: Names, levels: Levels) -> Floats:
     """For examples that were learned against a collection."""
     middle, spread, typical, gap = levels
     zero, lead = 0 * middle, (typical - middle) / spread
-    offset = -2.1 - 0.36 * names.typical - 0.29 * lead - 0.27 * middle / spread
-    named = [0.27 / spread, 1.08 + zero, zero, offset]
-    offset = -3.6 - _CAUTION / 2 - 0.31 * lead + 1.3 * gap - 0.75 * middle / spread
-    return _by_fit(names.fit, np.array(named), np.array([0.75 / spread, zero, zero, offset]))
+    offset = -0.51 - 0.47 * names.typical - 0.35 * lead - 0.28 * middle / spread
+    named = [0.28 / spread, 1.06 + zero, zero, offset]
+    offset = -1.64 - _NAMELESS_MARGIN - 0.41 * lead + 1.19 * gap - 0.76 * middle / spread
+    return _by_fit(names.fit, np.array(named), np.array([0.76 / spread, zero, zero, offset]))
 
 
 def calibrating(lesson: Lesson, least: int) -> Bools:
