@@ -34,7 +34,7 @@ from mklvision.model.annotation import Annotation, annotations_of, with_answers
 from mklvision.model.model import Model
 from mklvision.model.scoring import extractor_for, score_pictures
 from mklvision.model.storage import load_model, save_model
-from mklvision.pictures.inputs import PictureInput, count_pictures, expand
+from mklvision.pictures.inputs import PictureFiles, PictureInput, expand
 from mklvision.pruning.pipeline import Pruning, prune
 from mklvision.search.index import Index
 from mklvision.search.listing import Places
@@ -87,8 +87,7 @@ class Tagger:
         """
         settings = _describing(load_config(config), names)
         dataset, pictures = read_dataset(data, split, **reading), _files(collection)
-        _check_goals(settings, [*dataset.tags, *names])
-        check_reads_names(settings, [n for n in names if n not in match_tags(names, dataset.tags)])
+        _check_tags(settings, dataset.tags, names)
         with on_ray(ray), closing(Cache()) as cache:
             examples = collect(dataset, cache, progress)
             examples = with_named_tags(examples, names) if names else examples
@@ -121,8 +120,7 @@ class Tagger:
         settings, named = _describing(load_config(config), names), with_named_tags(None, names)
         if not (tags := list(named.dataset.tags)):
             raise MklvisionError("Name at least one tag, such as --tags dog,beach.")
-        _check_goals(settings, tags)
-        check_reads_names(settings, tags)
+        _check_tags(settings, [], tags)
         with on_ray(ray), closing(Cache()) as cache:
             if pictures := _files(collection):
                 named = with_collection(named, pictures, cache, progress)
@@ -150,8 +148,7 @@ class Tagger:
         """
         settings = _describing(self.model.config if config is None else load_config(config), names)
         dataset = read_dataset(data, split, **reading)
-        _check_goals(settings, [*(known := [*self.tags, *dataset.tags]), *names])
-        check_reads_names(settings, [n for n in names if n not in match_tags(names, known)])
+        _check_tags(settings, [*self.tags, *dataset.tags], names)
         with on_ray(ray), closing(Cache()) as cache:
             added = collect(
                 worth_adding(self.model, dataset, bool(reading.get("tags"))), cache, progress
@@ -367,6 +364,13 @@ class Tagger:
         return measure(self.model, Trial.held_out(self.model))
 
 
+def _check_tags(config: Config, taught: Sequence[str], names: Tags) -> None:
+    """Refuse a goal for no tag, and names with no example if the settings cannot read them."""
+    _check_goals(config, [*taught, *names])
+    known = match_tags(names, taught)
+    check_reads_names(config, [name for name in names if name not in known])
+
+
 def _check_goals(config: Config, tags: Iterable[str]) -> None:
     known = match_tags(config.decisions.tags, tags)
     if unknown := [tag for tag in config.decisions.tags if tag not in known]:
@@ -383,8 +387,4 @@ def _describing(config: Config, names: Tags) -> Config:
 
 
 def _files(places: Places | None) -> list[Path]:
-    if places is None:
-        return []
-    paths = [Path(p) for p in ([places] if isinstance(places, str | os.PathLike) else places)]
-    count_pictures(paths)  # refuses a mistyped path
-    return [picture for picture in expand(paths) if isinstance(picture, Path)]
+    return [] if places is None else PictureFiles.among(places)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mklkernels.arrays import Floats
+from mklkernels.arrays import Bools, Floats
 from mklkernels.parallel import thread_map
 from mklvision.base.cache import Cache
 from mklvision.base.database import RecordsUnavailable
@@ -74,16 +74,15 @@ class Collection:
             except RecordsUnavailable as error:
                 logger.warning(f"Going on without recording any answer. {error}")
                 return self
-        return self.answered()
+            return self.answered(history)
 
-    def answered(self, keeping: Container[str] = ()) -> "Collection":
+    def answered(self, history: History, keeping: Container[str] = ()) -> "Collection":
         """Return it with the labels that hold now.
 
         A picture that is no example and has no answer goes, unless its hash is in `keeping`.
         """
-        with History() as history:
-            dataset = apply_answers(history, self.dataset, self.digests)
-        kept = dataset.is_example | dataset.human_labels.any(axis=1)
+        dataset = apply_answers(history, self.dataset, self.digests)
+        kept = _is_taught(dataset)
         rows = [row for row, digest in enumerate(self.digests) if kept[row] or digest in keeping]
         return replace(self, dataset=dataset).take(rows)
 
@@ -100,13 +99,16 @@ class Collection:
         return self.take(sorted(np.argsort(self.digests)[:size]))  # as good as a random draw
 
     def without_unreadable(self, results: Iterable[Described]) -> "Collection":
-        """Return the collection without the pictures that failed, given a result for each."""
-        rows, digests, failed = [], [], []
+        """Return the collection without the pictures that failed, given a result for each.
+
+        Those that only stood for the unlabelled collection are no loss, and go without a notice.
+        """
+        rows, digests, failed, taught = [], [], [], _is_taught(self.dataset)
         for row, result in enumerate(results):
             if result.error is None:
                 rows.append(row)
                 digests.append(result.digest)
-            else:
+            elif taught[row]:
                 failed.append(Skipped.of(result))
         if not rows:
             example = f" ({failed[0].path}: {failed[0].reason})" if failed else ""
@@ -117,6 +119,10 @@ class Collection:
         for skipped in failed:
             skipped.announce()
         return Collection(self.dataset.take(rows), digests, self.skipped + failed)
+
+
+def _is_taught(dataset: Dataset) -> Bools:
+    return np.asarray(dataset.is_example | dataset.human_labels.any(axis=1))
 
 
 def identify_all(pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:

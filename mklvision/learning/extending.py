@@ -75,7 +75,8 @@ def prepare_more(
     digests = [now.get(model.digests[row], model.digests[row]) for row in rows]
     both = combine([old, added.dataset], [digests, added.digests])
     joined = list(dict.fromkeys(digests + added.digests))
-    collection = replace(added, dataset=both, digests=joined).answered(spare)
+    with History() as history:
+        collection = replace(added, dataset=both, digests=joined).answered(history, spare)
     if pictures:
         collection = with_collection(collection, pictures, cache, progress)
     if not known:

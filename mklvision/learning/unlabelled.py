@@ -1,7 +1,5 @@
 """Adding the collection that is to be tagged to the examples, to learn what else it shows."""
 
-import hashlib
-import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +17,7 @@ from mklvision.labels.hierarchy import levels, match_tags, tidy
 from mklvision.labels.history import History
 from mklvision.learning.collection import Collection, identify_all
 from mklvision.learning.lesson import is_sample
+from mklvision.pictures.finding import mixed_order
 from mklvision.views.jobs import Job
 
 _SAMPLE = 600  # the size that the priors were fitted with; each makes the model larger
@@ -47,12 +46,8 @@ def with_collection(
 
     Examples that stand for a collection by themselves get only the answers.
     """
-
-    def order(path: Path) -> bytes:  # as good as random, and stable as the collection grows
-        return hashlib.sha256(os.fsencode(Path(*path.parts[-2:]))).digest()
-
     size = 0 if is_sample(examples.dataset) else _SAMPLE
-    pictures, taken = sorted(pictures, key=order), set(examples.digests)
+    pictures, taken = sorted(pictures, key=mixed_order), set(examples.digests)
     with History() as history:
         if not (any_answers := bool(history.revision)):
             pictures = pictures[: size + len(taken)]
@@ -66,10 +61,10 @@ def with_collection(
         }
         for digest, path in found.items() if any_answers else ():
             history.answers(digest, path)  # follows a picture that was rotated or saved again
-    rest = Collection(_unlabelled(list(found.values()), examples.dataset.tags), list(found), [])
-    rest = rest.answered(keeping=set(rest.digests[:size]))
-    with History() as history, suppress(RecordsUnavailable):  # so that retraining finds them
-        history.files.note(zip(rest.digests, rest.paths, strict=True))
+        unlabelled = _unlabelled(list(found.values()), examples.dataset.tags)
+        rest = Collection(unlabelled, list(found), []).answered(history, set(list(found)[:size]))
+        with suppress(RecordsUnavailable):  # so that retraining finds them
+            history.files.note(zip(rest.digests, rest.paths, strict=True))
     both = combine([examples.dataset, rest.dataset], [examples.digests, rest.digests])
     return replace(examples, dataset=both, digests=examples.digests + rest.digests)
 

@@ -1,10 +1,11 @@
 from .decoding import Upload, opened, read_pixels, thumbnail
 from .finding import is_picture
 from .identity import signature
-from .inputs import count_pictures
+from .inputs import PictureFiles, count_pictures
 from .raw import is_raw
 
 __all__ = [
+    "PictureFiles",
     "Upload",
     "count_pictures",
     "is_picture",

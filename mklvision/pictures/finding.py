@@ -1,5 +1,6 @@
 """Finding the pictures in folders."""
 
+import hashlib
 import logging
 import os
 from collections.abc import Iterable, Iterator
@@ -87,6 +88,11 @@ def find_pictures(folder: Path) -> Iterator[Path]:
     if is_remote(folder):
         return (path for path in walk_remote(folder) if is_picture(path.name))
     return (Path(entry.path) for entry in pictures_among(walk(str(folder))))
+
+
+def mixed_order(path: Path) -> bytes:
+    """Return a sort key that is as good as random, and stays as a collection grows or moves."""
+    return hashlib.sha256(os.fsencode("/".join(path.parts[-2:]))).digest()
 
 
 def developed(path: Path) -> Path:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -40,14 +41,31 @@ def expand(pictures: PictureInput | Iterable[PictureInput]) -> Iterator[Picture]
             yield Path(item)
 
 
+class PictureFiles(list[Path]):
+    """The pictures that some files and folders were found to hold."""
+
+    @classmethod
+    def among(cls, places: PathLike | Iterable[PathLike]) -> "PictureFiles":
+        """Walk the folders, unless `places` is the result of that. Errors as `count_pictures`."""
+        if isinstance(places, cls):
+            return places
+        given = [places] if isinstance(places, str | os.PathLike) else places
+        return cls(_files_in([Path(place) for place in given]))
+
+
 def count_pictures(paths: Sequence[Path]) -> int:
     """Count the pictures to tag. A mistyped path or an empty search is an error, not a result."""
+    return sum(1 for _ in _files_in(paths))
+
+
+def _files_in(paths: Sequence[Path]) -> Iterator[Path]:
     for path in paths:
         if not is_remote(path):
             check_exists(path)
-    if total := sum(1 for _ in expand(paths)):
-        return total
-    raise MklvisionError(
-        f"There are no pictures in {', '.join(map(shown, paths))}. "
-        f"Name a folder with {', '.join(FORMATS)} files."
-    )
+    files = (picture for picture in expand(paths) if isinstance(picture, Path))
+    if (first := next(files, None)) is None:
+        raise MklvisionError(
+            f"There are no pictures in {', '.join(map(shown, paths))}. "
+            f"Name a folder with {', '.join(FORMATS)} files."
+        )
+    return chain([first], files)

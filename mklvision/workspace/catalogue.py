@@ -1,8 +1,6 @@
 """A folder's pictures, described in the background."""
 
-import hashlib
 import logging
-import os
 import threading
 import time
 from collections.abc import Iterator
@@ -18,7 +16,7 @@ from mklvision.labels.store import LabelStore
 from mklvision.labels.xmp.removals import Removals
 from mklvision.model.names import NameScorer
 from mklvision.pictures.decoding import Picture
-from mklvision.pictures.finding import pictures_among, walk
+from mklvision.pictures.finding import find_pictures, mixed_order
 from mklvision.pictures.identity import identify, signature
 from mklvision.pictures.thumbnails import kept_thumbnail
 from mklvision.views.described import Described
@@ -140,12 +138,7 @@ class Catalogue:
             raise
 
     def _list(self) -> list[Path]:
-        names = [entry.path for entry in pictures_among(walk(str(self.folder)))]
-        start = len(str(self.folder))
-        names.sort(
-            key=lambda name: hashlib.md5(os.fsencode(name[start:]), usedforsecurity=False).digest()
-        )
-        return list(map(Path, names))
+        return sorted(find_pictures(self.folder), key=mixed_order)
 
     def _run(self) -> None:
         while not self._stop.is_set():

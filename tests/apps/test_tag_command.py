@@ -17,6 +17,7 @@ from mklapps.cli.options import named_tags
 from mklapps.terminal import stdout
 from mklvision import Tagger
 from mklvision.model.parameters import SpotCheck
+from mklvision.pictures import inputs
 from people import read_table, write_table
 from samples import TAGS, write_tag_folders
 
@@ -102,6 +103,15 @@ def test_an_unreadable_picture_is_listed_once(run, folders, photos, small_config
     output = run("tag", own, "--examples", folders, "--config", small_config, "--per-picture")
     assert output.err.count("text.jpg") == output.err.count("cut.jpg") == 1
     assert len(rows_of(output.out)) == 20 and "Skipped 2" in output.err
+
+
+def test_the_pictures_are_walked_once(run, photos, named_config, tmp_path, monkeypatch):
+    own, walked = shutil.copytree(photos, tmp_path / "photos"), []
+    (own / "link.jpg").symlink_to("nowhere.jpg")
+    find = inputs.find_pictures
+    monkeypatch.setattr(inputs, "find_pictures", lambda path: walked.append(path) or find(path))
+    output = run("tag", own, "--tags", "red", "--config", named_config)
+    assert walked == [own] and "Skipped 1" in output.err
 
 
 def test_training_with_a_collection(run, folders, photos, named_config, tmp_path):

@@ -39,21 +39,22 @@ def annotate(
 ) -> None:
     """Tag pictures with a model."""
     from mklvision import Tagger
+    from mklvision.pictures import count_pictures
 
     tagger = Tagger.load(model).aiming_at(shares(precision), shares(recall))
-    TaggingRun(pictures, output, xmp, xmp_for).write(tagger, with_no, per_picture, ray)
+    run = TaggingRun(pictures, count_pictures(pictures), output, xmp, xmp_for)
+    run.write(tagger, with_no, per_picture, ray)
 
 
 class TaggingRun:
-    """The pictures to tag, and where their tags go. Making one checks both."""
+    """The pictures to tag, and where their tags go. Making one checks that they can go there."""
 
     def __init__(
-        self, pictures: list[Path], output: Path | None, xmp: bool, xmp_for: str | None
+        self, pictures: list[Path], total: int, output: Path | None, xmp: bool, xmp_for: str | None
     ) -> None:
         from mklvision.export import SidecarWriter, TableFile
-        from mklvision.pictures import count_pictures
 
-        self._pictures, self._total = pictures, count_pictures(pictures)
+        self._pictures, self._total = pictures, total
         self._sidecars = SidecarWriter(xmp_for) if xmp or xmp_for else None
         self.table = None if output is None else TableFile(output)
 

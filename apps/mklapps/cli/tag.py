@@ -1,8 +1,5 @@
 """`mklvision tag`: from names or examples to tagged pictures, in one step."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -58,6 +55,7 @@ def tag(
     from mklvision import Tagger, load_config
     from mklvision.base import with_goals
     from mklvision.model import check_model_path
+    from mklvision.pictures import PictureFiles
 
     names = named_tags(tags, describe)
     if not (names or examples):
@@ -70,40 +68,19 @@ def tag(
         check_model_path(save)
         if output is not None and output.resolve() == save.resolve():
             raise MklvisionError(f"-o and --save both name {save}. Give each a file of its own.")
-    run = TaggingRun(pictures, output, xmp, xmp_for)
+    files = PictureFiles.among(pictures)
+    run = TaggingRun(files, len(files), output, xmp, xmp_for)
 
     if run.table:
         run.table.take_edits()  # so that this very run learns from them
-    options: dict[str, Any] = reading | {
-        "collection": pictures,
-        "progress": show_progress,
-        "ray": ray,
-    }
-    with _each_notice_once():
-        if examples:
-            tagger = Tagger.train(examples, settings, names=names, **options)
-        else:
-            tagger = Tagger.from_names(names, settings, **options)
-        print_training(tagger, stderr)
-        run.write(tagger, with_no, per_picture, ray)
+    options: dict[str, Any] = reading | {"collection": files, "progress": show_progress, "ray": ray}
+    if examples:
+        tagger = Tagger.train(examples, settings, names=names, **options)
+    else:
+        tagger = Tagger.from_names(names, settings, **options)
+    print_training(tagger, stderr)
+    run.write(tagger, with_no, per_picture, ray)
     if save is not None:
         tagger.save(save)
         say(f"Wrote {save} ({save.stat().st_size / 1e6:.1f} MB).")
     offer_spot_check(tagger, save, pictures, stderr)
-
-
-@contextmanager
-def _each_notice_once() -> Iterator[None]:
-    """Training and tagging read the same pictures, and would both list an unreadable one."""
-    (handler, *_), seen = logging.getLogger("mklvision").handlers, set[str]()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        known = len(seen)
-        seen.add(record.getMessage())
-        return len(seen) > known
-
-    handler.addFilter(is_new)
-    try:
-        yield
-    finally:
-        handler.removeFilter(is_new)
