@@ -23,7 +23,7 @@ from common import keep_tokens, voc_splits
 from mklvision import Dataset, Tagger, load_config, read_dataset
 from mklvision.base.cache import Cache
 from mklvision.learning import priors
-from mklvision.model.cues import LIKENESS, MKL, NAME
+from mklvision.model.cues import CONSTANT, LIKENESS, MKL, NAME
 from mklvision.model.scoring import extractor_for
 
 
@@ -33,7 +33,7 @@ def terms(model, pictures, wanted):
         views = [result.views for result in map(extractor_for(model, cache).describe, pictures)]
     zero, found = 0 * model.learned.mix, []
     for term in wanted:
-        mix, ceiling = zero + np.eye(4)[:, [term]], zero + [[0], [0], [0], [1e9]]
+        mix, ceiling = zero + np.eye(4)[:, [term]], zero + 1e9 * np.eye(4)[:, [CONSTANT]]
         alone = replace(model, learned=replace(model.learned, mix=mix, ceiling=ceiling))
         found.append(alone.apply(views).scores if model.learned.mix[term].any() else 0)
     return found

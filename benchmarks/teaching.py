@@ -1,4 +1,4 @@
-"""Teaching in the app, simulated with VOC's labels: how tags grow, and the stated precision.
+"""Teaching in the app, simulated with VOC's labels: how tags grow, and what the app states.
 
 The collection is `train`, and quality is measured on `val`. Each tag is taught as in the app: three
 examples, then batches of 24 for that tag alone.
@@ -17,9 +17,9 @@ from mklvision.api import Tagger
 
 given = arguments(__doc__, voc="one year of a VOCdevkit")
 keep_tokens()
-os.environ["MKLVISION_DATA"] = tempfile.mkdtemp()
 train, test = read_dataset(given.voc, "train"), read_dataset(given.voc, "val")
 folder = Path(tempfile.mkdtemp())
+os.environ["MKLVISION_DATA"] = str(folder / "data")
 (folder / "photos").mkdir()
 copies = [Path(shutil.copy(picture, folder / "photos")) for picture in train.pictures]
 workspace = Workspace(folder / "photos", store=folder / "labels.sqlite")
@@ -39,12 +39,19 @@ for batch in range(5):
         skipped[name].update(asked)  # those with only difficult objects get no label
     e = Tagger(workspace.model()).evaluate(test)
     print(f"{batch} batches: mAP {100 * e.map:.1f}, yes {e.precision:.3f} at recall {e.recall:.3f}")
-    claims = [(t.estimate, e.tags[t.name].precision) for t in workspace.tags() if t.estimate]
-    if claims := [(own, true) for own, true in claims if own.precision and true is not None]:
-        off = np.mean([abs(own.precision - true) for own, true in claims])
-        held = sum(
-            own.precision_interval[0] <= true <= own.precision_interval[1] for own, true in claims
-        )
-        print(f"  stated precisions are off by {off:.3f}; {held} of {len(claims)} intervals hold")
+    for figure in ("precision", "recall"):
+        claims = [
+            (stated - true, *getattr(t.estimate, f"{figure}_interval"), true)
+            for t in workspace.tags()
+            if (stated := getattr(t.estimate, figure, None)) is not None
+            and (true := getattr(e.tags[t.name], figure)) is not None
+        ]
+        if claims:
+            errors, low, high, true = np.array(claims).T
+            print(
+                f"  the stated {figure} is off by {np.abs(errors).mean():.3f}, with a bias of "
+                f"{errors.mean():+.3f}; {((low <= true) & (true <= high)).sum()} of {len(claims)} "
+                "intervals hold"
+            )
 workspace.close()
 shutil.rmtree(folder)

@@ -89,7 +89,7 @@ def _against_collection(
     """Take the unlabelled pictures as weak noes; then again, without those that seem examples."""
     assert lesson.unlabelled is not None
     problem, setting = _problem(Ks, lesson, names, settings), _first(lesson, settings)
-    scores = problem.hold_out([setting], progress, "Searching the collection")[setting]
+    scores = problem.hold_out([setting], progress, "Finding more examples")[setting]
     for done in range(_MOST_ROUNDS):
         middle, _, typical, _ = _levels(scores, lesson)
         least = middle + _LIKELY_SCORE * (typical - middle)

@@ -17,7 +17,7 @@ REVIEW = UNKNOWN
 WORDS = {YES: "yes", REVIEW: "review", NO: "no"}
 
 _LEAST_YES = 0.5  # a tag's good pictures do not excuse one that is more likely wrong
-_MOST_DOUBT = 0.4  # from here a picture is reviewed, even if the recall could do without it
+_MOST_DOUBT = 0.45  # from here a picture is reviewed, even if the recall could do without it
 _LEAST_REVIEW = 0.01
 _LEAST_SHOWN = 0.4
 _PRIOR = 20  # the sigmoid's own estimate counts as this many held-out pictures

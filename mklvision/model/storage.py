@@ -97,9 +97,11 @@ def is_bundle(path: PathLike) -> bool:
 
 def load_model(path: PathLike) -> Model:
     if Path(path).is_dir():
-        raise MklvisionError(f"{path} is a folder. Name the model file that `train` wrote, first.")
+        raise MklvisionError(f"{path} is a folder. Name the model file first.")
     if not Path(path).is_file():
-        raise MklvisionError(f"There is no model file {path}. Make one with `mklvision train`.")
+        raise MklvisionError(
+            f"There is no model file {path}. Make one with `mklvision train` or `tag --save`."
+        )
     try:
         with safetensors.safe_open(path, "numpy", backend="pread") as file:
             metadata = file.metadata()

@@ -25,7 +25,10 @@ _GOOD_RECALL, _SLACK = 0.8, 0.1
 
 
 class Estimate(NamedTuple):
-    """How good a tag is on the collection, by people's labels and else by its probabilities."""
+    """How good a tag is on the collection, by people's labels and else by its probabilities.
+
+    The figures err on the low side, and nothing shows by how much, so their intervals end at 1.
+    """
 
     precision: float | None
     """None while no picture gets a yes."""
@@ -113,11 +116,11 @@ class Tag:
         fair = replace(self, scores=scores).given([])
         truth, yes = np.where(known, self.labels == YES, fair.probabilities), fair.guesses == YES
         recall = float(truth[yes].sum() / truth.sum())
-        recall_interval = wilson(recall, (self.labels == YES).sum())
+        recall_interval = wilson(recall, (self.labels == YES).sum())[0], 1.0
         if not (known & yes).any():
             return Estimate(None, None, recall, recall_interval, False)
         precision, goal = float(truth[yes].mean()), config.decisions.tags.get(self.name)
-        interval = wilson(precision, (known & yes).sum())
+        interval = wilson(precision, (known & yes).sum())[0], 1.0
         least = ((goal and goal.precision) or config.decisions.precision) - _SLACK
         is_good = interval[0] >= least and recall >= _GOOD_RECALL
         return Estimate(precision, interval, recall, recall_interval, is_good)

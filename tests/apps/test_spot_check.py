@@ -87,7 +87,8 @@ def test_an_answered_sample_is_measured_and_stored(run, model, photos, tmp_path)
     assert "Wrote 4 questions" in run(*command, "-n", 10).err
     run(*command, "-n", 100)
     fill_in(table, lambda row: "yes")
-    assert run(*command, "-n", 100).out.count("100.0% (all)") == 2
+    said = run(*command, "-n", 100).out
+    assert said.count("100.0% (all)") == 2 and "intervals" not in said
 
 
 def test_a_sample_that_falls_short_raises_the_threshold(run, model, photos, tmp_path):

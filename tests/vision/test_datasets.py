@@ -65,7 +65,7 @@ def test_mistakes_are_named(tmp_path):
     with pytest.raises(MklvisionError, match="holds no pictures"):
         read_dataset(tmp_path)
     (tmp_path / "1.jpg").touch()
-    with pytest.raises(MklvisionError, match="have no tags"):
+    with pytest.raises(MklvisionError, match=r"have no tags.* name the folder above"):
         read_dataset(tmp_path)
     with pytest.raises(MklvisionError, match="does not exist"):
         read_dataset(tmp_path / "typo")

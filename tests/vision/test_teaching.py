@@ -43,6 +43,7 @@ def test_a_few_batches_teach_a_tag(workspace):
     tag = workspace.tag("dots")
     assert len(tag.said) == 50 and tag.estimate.is_good and workspace.next_tag("dots") == "red"
     assert [kind(workspace, digest) for digest in workspace.having(["dots"])] == ["dots"] * 30
+    assert tag.estimate.precision_interval[1] == tag.estimate.recall_interval[1] == 1  # the truth
     new = draw("dots", np.random.default_rng(1))
     assert workspace.judge(new)["dots"][1] == 1
     assert {kind(workspace, digest) for digest in workspace.like(new, 10)} == {"dots"}

@@ -69,8 +69,10 @@ def _print_checks(found: "SpotChecks") -> None:
             again = any(tag in question.decisions for question in found.questions)
             lines.append(printable(_describe_raise(tag, c, again)))
     stdout.print(table)
-    if any(c.right is not None for c in found.tags.values()):
+    if any(c.right is not None and not c.is_whole for c in found.tags.values()):
         lines.insert(0, "Brackets hold exact 95% intervals, for the yeses among these pictures.")
+    if any(c.right is not None and c.is_whole for c in found.tags.values()):
+        lines.insert(0, "(all): you answered every yes among these pictures, so that is exact.")
     if not any(c.yeses for c in found.tags.values()):
         lines.append("Nothing to check: the model gives no yes here, besides its own examples.")
     if any(0 < c.answered < c.asked for c in found.tags.values()):

@@ -40,8 +40,8 @@ def read_tag_folders(root: Path, pictures: Sequence[Path], options: ReadOptions)
     parsed.declared = sorted(implied_tags(named))
     if not named:
         raise MklvisionError(
-            f"The pictures in {root} have no tags. Sort examples into one folder per tag, "
-            f"such as {root / 'cat'} and {root / 'dog'}, or give them keywords."
+            f"The pictures in {root} have no tags. Give them keywords, or sort them into one "
+            "folder per tag, such as tagged/cat and tagged/dog, and name the folder above: tagged."
         )
     # Beside a single tag's folder, loose pictures are all there is to tell the tag from.
     if sum(SEPARATOR not in tag for tag in parsed.declared) > 1:

@@ -43,9 +43,8 @@ def show(workspace: Workspace) -> None:
             list(map(_summary, tags)), hide_index=True, height=min(290, 38 + 35 * len(tags))
         )
         st.caption(
-            "Precision: how often the model's yes is right. Recall: how many of a tag's "
-            "pictures get "
-            "one. Both are estimates for the whole collection, with 95% intervals."
+            "Precision: how often the model's yes is right. Recall: how many of a tag's pictures "
+            "get one. Both are cautious estimates for the whole collection, with 95% intervals."
         )
     else:
         _picture(workspace, picture)
