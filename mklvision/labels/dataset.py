@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mklkernels.arrays import Bools
 from mklvision.labels.answers import NO, UNKNOWN, YES, Batch
+from mklvision.labels.boxes import Box
 from mklvision.labels.hierarchy import match_tags
 
 Labels = NDArray[np.int8]
@@ -53,6 +54,8 @@ class Dataset:
     """The sources' other tags, where only some were picked."""
     named_tags: Sequence[str] = ()
     """The tags that are wanted even with no example, and are then known by their names."""
+    boxes: Sequence[Sequence[Box]] | None = None
+    """For each picture, where its tags are. A tag with no box there may still be in it."""
 
     def __post_init__(self) -> None:
         shape = (len(self.pictures), len(self.tags))
@@ -108,6 +111,7 @@ class Dataset:
             pictures=[self.pictures[i] for i in rows],
             groups=None if self.groups is None else [str(self.groups[i]) for i in rows],
             answers_only=None if self.answers_only is None else self.answers_only[list(rows)],
+            boxes=None if self.boxes is None else [self.boxes[i] for i in rows],
             **self._sliced(list(rows)),
         )
 
