@@ -12,6 +12,7 @@ import numpy as np
 
 from mklvision.base.errors import MklvisionError, PicturesNotFound
 from mklvision.labels.answers import NO, UNKNOWN, YES
+from mklvision.labels.boxes import Box, latest_boxes
 from mklvision.labels.dataset import Dataset, LabelSource
 from mklvision.labels.hierarchy import SEPARATOR, match_tags, tidy
 from mklvision.labels.parsed import BY_MODEL, Entry, ParsedLabels
@@ -91,7 +92,7 @@ def to_dataset(parsed: ParsedLabels) -> Dataset:
         by_model if by_model.any() else None,
         parsed.ap_method,
         [entry.group for entry in entries] if any(entry.group for entry in entries) else None,
-    )
+    ).with_boxes([entry.boxes for entry in entries])
     if parsed.answers_only:
         everything = np.ones(len(entries), bool)
         dataset = replace(dataset, examples=np.zeros_like(labels), answers_only=everything)
@@ -133,6 +134,7 @@ def combine(datasets: Sequence[Dataset], keys: Sequence[Sequence[object]] | None
     labels, examples = np.zeros((2, len(rows), len(tags)), np.int8)
     (guessed, selective), is_example = np.zeros((2, *labels.shape), bool), np.zeros(len(rows), bool)
     pictures, groups = [Path()] * len(rows), [""] * len(rows)
+    boxes, names = [list[Box]()] * len(rows), list(tags)
     for dataset, own_keys, own_columns in zip(datasets, keys, columns, strict=True):
         own_rows = np.array([rows[key] for key in own_keys], np.int64)
         block = np.ix_(own_rows, np.array(own_columns, np.int64))
@@ -141,8 +143,17 @@ def combine(datasets: Sequence[Dataset], keys: Sequence[Sequence[object]] | None
         guessed[block] |= dataset.human_labels != dataset.labels
         selective[block] |= dataset.selective is not None and dataset.selective
         is_example[own_rows] |= dataset.is_example
+        spelled = {tag: names[t] for tag, t in zip(dataset.tags, own_columns, strict=True)}
         for i, row in enumerate(own_rows):
             pictures[row] = dataset.pictures[i]
+            if dataset.boxes is not None and dataset.boxes[i]:
+                own_boxes = [
+                    box
+                    if spelled.get(box.tag, box.tag) == box.tag
+                    else replace(box, tag=spelled[box.tag])
+                    for box in dataset.boxes[i]
+                ]
+                boxes[row] = latest_boxes([boxes[row], own_boxes])
             if dataset.groups is not None and dataset.groups[i]:
                 groups[row] = dataset.groups[i]
     guessed &= labels == UNKNOWN
@@ -163,4 +174,4 @@ def combine(datasets: Sequence[Dataset], keys: Sequence[Sequence[object]] | None
         [source for dataset in datasets for source in dataset.sources],
         sorted(ignored - set(match_tags(ignored, tags))),
         list(match_tags([t for dataset in datasets for t in dataset.named_tags], tags).values()),
-    )
+    ).with_boxes(boxes)

@@ -1,13 +1,15 @@
 """Where a label says that a tag is: a box, and perhaps the object's shape in it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from mklkernels.arrays import Floats
+from mklvision.labels.shapes import Shape
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Box:
     """Its edges are shares of the upright picture's width and height, from 0 to 1."""
 
@@ -16,6 +18,10 @@ class Box:
     top: float
     right: float
     bottom: float
+    shape: Shape | None = field(default=None, compare=False, repr=False)
+    """From a polygon or a mask. With none, the object fills the box."""
+    difficult: bool = False
+    """VOC's difficult object or COCO's crowd: to find it or to miss it counts for nothing."""
 
     @property
     def edges(self) -> tuple[float, float, float, float]:
@@ -23,11 +29,36 @@ class Box:
 
     def cover(self, rows: int, columns: int) -> Floats:
         """Return the share of each cell of a grid over the picture that the object covers."""
-        down, across = (
-            np.diff(np.clip(np.arange(n + 1), n * start, n * stop))
-            for n, start, stop in ((rows, self.top, self.bottom), (columns, self.left, self.right))
-        )
-        return np.outer(down, across)
+        mask = np.ones((1, 1)) if self.shape is None else self.shape.mask()
+        down = _shared_lengths(rows, self.top, self.bottom, mask.shape[0])
+        across = _shared_lengths(columns, self.left, self.right, mask.shape[1])
+        return np.asarray(down @ mask @ across.T)
+
+    def contains(self, x: float, y: float) -> bool:
+        """Tell whether a point, in shares of the picture, lies on the object."""
+        if not (self.left <= x <= self.right and self.top <= y <= self.bottom):
+            return False
+        if self.shape is None:
+            return True
+        mask = self.shape.mask()
+        row = int((y - self.top) / (self.bottom - self.top) * (mask.shape[0] - 1e-9))
+        column = int((x - self.left) / (self.right - self.left) * (mask.shape[1] - 1e-9))
+        return bool(mask[row, column])
+
+
+def _shared_lengths(cells: int, start: float, stop: float, steps: int) -> Floats:
+    """Return the share of each cell of [0, 1] that lies in each step from `start` to `stop`."""
+    bounds = cells * np.linspace(start, stop, steps + 1)
+    return np.diff(np.clip(np.arange(cells + 1)[:, None], bounds[:-1], bounds[1:]), axis=0)
+
+
+def latest_boxes(sources: Iterable[Sequence[Box]]) -> list[Box]:
+    """Return each tag's boxes from the last source that has any, so that no object counts twice."""
+    kept: list[Box] = []
+    for boxes in sources:
+        tags = {box.tag for box in boxes}
+        kept = [*(box for box in kept if box.tag not in tags), *boxes]
+    return kept
 
 
 def overlaps(first: Floats, second: Floats) -> Floats:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mklkernels.arrays import Bools
 from mklvision.labels.answers import NO, UNKNOWN, YES, Batch
-from mklvision.labels.boxes import Box
+from mklvision.labels.boxes import Box, latest_boxes
 from mklvision.labels.hierarchy import match_tags
 
 Labels = NDArray[np.int8]
@@ -63,6 +63,8 @@ class Dataset:
             raise ValueError(f"labels must have shape {shape} and hold only 1, -1 and 0 (unknown).")
         if self.groups is not None and len(self.groups) != len(self.pictures):
             raise ValueError(f"groups must have a name for each of the {shape[0]} pictures.")
+        if self.boxes is not None and len(self.boxes) != len(self.pictures):
+            raise ValueError(f"boxes must have a list for each of the {shape[0]} pictures.")
 
     @property
     def human_labels(self) -> Labels:
@@ -103,7 +105,28 @@ class Dataset:
 
     def with_tags(self, columns: Sequence[int]) -> Self:
         tags = [self.tags[t] for t in columns]
-        return replace(self, tags=tags, **self._sliced(np.s_[:, list(columns)]))
+        return replace(self, tags=tags, **self._sliced(np.s_[:, list(columns)])).with_boxes(
+            self.boxes
+        )
+
+    def with_boxes(self, boxes: Sequence[Sequence[Box]] | None) -> Self:
+        """Return it with those of `boxes` that its labels bear out.
+
+        A box needs a person's yes for its tag. For a difficult object, no label is enough.
+        """
+        if boxes is None or not any(boxes):
+            return replace(self, boxes=None)
+        columns = {tag: t for t, tag in enumerate(self.tags)}
+        kept = [
+            [
+                box
+                for box in own
+                if box.tag in columns
+                and row.item(columns[box.tag]) >= (UNKNOWN if box.difficult else YES)
+            ]
+            for own, row in zip(boxes, self.human_labels, strict=True)
+        ]
+        return replace(self, boxes=kept if any(kept) else None)
 
     def take(self, rows: Sequence[int]) -> Self:
         return replace(
@@ -131,9 +154,14 @@ class Dataset:
         if firsts.by_model is not None:
             by_model = firsts.by_model & (labels == UNKNOWN)
             labels[by_model] = YES
+        boxes = None if firsts.boxes is None else list(firsts.boxes)
+        if boxes is not None and self.boxes is not None:
+            for row, group in several:
+                boxes[row] = latest_boxes(self.boxes[copy] for copy in group)
         return replace(
             firsts,
             labels=labels,
+            boxes=boxes,
             by_model=by_model,
             examples=None if self.examples is None else merge(self.examples),
             answers_only=np.array([not is_example[list(group)].any() for group in groups], bool),

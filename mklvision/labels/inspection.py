@@ -16,6 +16,7 @@ from mklvision.base.progress import Progress, silent
 from mklvision.base.remote import shown
 from mklvision.labels.answers import NO, UNKNOWN, YES
 from mklvision.labels.assembling import pick_tags
+from mklvision.labels.hierarchy import implied_tags, tidy
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import BY_MODEL, Entry
 from mklvision.labels.reading import parse_labels
@@ -49,6 +50,8 @@ class Inspection:
     similar_tags: list[list[str]]
     """Tags that differ only in case or spacing, and were kept apart."""
     notices: list[str]
+    boxes: dict[str, int]
+    """How many objects people have marked for each tag, by a box, a polygon or a mask."""
 
 
 def inspect_data(
@@ -69,10 +72,11 @@ def inspect_data(
     for first, *others in copies:
         entries.append(first)
         for other in others:
-            for tag, label in other.labels.items():
-                first.set_label(tag, label)
+            first.absorb(other)
     counts = Counter(pair for entry in entries for pair in entry.labels.items())
     tags = parsed.tags
+    boxes = Counter(box.tag for entry in entries for box in entry.boxes)
+    boxes.update(t for e in entries for r in e.regions for t in implied_tags([tidy(r.tag)]))
 
     def negatives(tag: str) -> int:
         others = sum(counts[tag, label] for label in (YES, UNKNOWN, BY_MODEL))
@@ -93,6 +97,7 @@ def inspect_data(
         merged_tags=parsed.respelled,
         similar_tags=_similar(tags),
         notices=parsed.notices,
+        boxes={tag: boxes[tag] for tag in tags},
     )
 
 

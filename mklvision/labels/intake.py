@@ -111,7 +111,7 @@ def apply_answers(history: History, dataset: Dataset, digests: Sequence[str]) ->
         labels[by_model] = YES
     return replace(
         dataset, labels=labels, by_model=by_model, examples=examples, selective=selective
-    )
+    ).with_boxes(dataset.boxes)
 
 
 def _family(tag: str) -> str:

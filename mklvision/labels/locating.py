@@ -43,8 +43,7 @@ def locate(parsed: ParsedLabels, images: PathLike | None) -> None:
     for entry in parsed.entries:
         first = firsts.setdefault(entry.path or _parts(entry.name), entry)
         if first is not entry:
-            for tag, label in entry.labels.items():
-                first.set_label(tag, label)
+            first.absorb(entry)
     parsed.entries = list(firsts.values())
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from mklkernels.parallel import thread_map
 from mklvision.base.remote import is_remote, is_remote_folder, stand_ins
 from mklvision.labels.formats.files import is_label_file
+from mklvision.labels.formats.mvtec import MASKS
 from mklvision.labels.locating import LABEL_FOLDERS
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import ParsedLabels
@@ -29,7 +30,7 @@ def read_mirrored(
         inside = (
             [p for p in files if p.is_relative_to(source)] if not images else walk_remote(source)
         )
-        files |= {path: is_label_file(path.name) for path in inside} if whole else {source: True}
+        files |= {path: _holds_labels(path, source) for path in inside} if whole else {source: True}
     with stand_ins() as mirror:
         wanted = [pair for pair in files.items() if pair[1] or is_picture(pair[0].name)]
         list(thread_map(lambda pair: mirror.add(*pair), wanted, _AT_ONCE))
@@ -41,3 +42,7 @@ def read_mirrored(
             entry.name, entry.group = mirror.renamed(entry.name), mirror.renamed(entry.group)
             entry.path = entry.path and mirror.remote(entry.path)
     return parsed
+
+
+def _holds_labels(path: Path, source: Path) -> bool:
+    return is_label_file(path.name) or path.is_relative_to(source / MASKS)

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mklvision.labels.answers import NO, UNKNOWN, YES, Batch
+from mklvision.labels.boxes import Box
 from mklvision.labels.hierarchy import SEPARATOR, ancestors, levels, tidy, with_parents
+from mklvision.labels.regions import Region
 
 BY_MODEL = 2
 """In the place of a label: a model proposed the tag, and no person has answered."""
@@ -31,6 +33,9 @@ class Entry:
     group: str = ""
     answered: Collection[str] = ()
     """The tags whose labels are answers from the history, and not the source's own."""
+    regions: list[Region] = field(default_factory=list)
+    """Where people have marked its tags. Each becomes a box once its picture's size is known."""
+    boxes: list[Box] = field(default_factory=list)
 
     @property
     def is_labelled(self) -> bool:
@@ -41,6 +46,13 @@ class Entry:
         """Note a label. Among several for one tag, a yes wins, then a no."""
         if (tag := tidy(tag)) and _RANK[label] >= _RANK[self.labels.get(tag, UNKNOWN)]:
             self.labels[tag] = label
+
+    def absorb(self, other: "Entry") -> None:
+        """Take over what another entry says about the same picture."""
+        for tag, label in other.labels.items():
+            self.set_label(tag, label)
+        self.regions += other.regions
+        self.boxes = list(dict.fromkeys([*self.boxes, *other.boxes]))
 
 
 @dataclass
@@ -93,6 +105,7 @@ class ParsedLabels:
             said, entry.labels = entry.labels, {}
             for tag, label in said.items():
                 entry.set_label(names[tag], label)
+            entry.regions = [r._replace(tag=names.get(tidy(r.tag), r.tag)) for r in entry.regions]
             given = {tag: _RANK[label] for tag, label in entry.labels.items() if label != NO}
             for tag, rank in with_parents(given).items():
                 entry.set_label(tag, _BY_RANK[rank])

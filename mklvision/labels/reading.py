@@ -17,6 +17,7 @@ from mklvision.labels.locating import locate
 from mklvision.labels.mirroring import read_mirrored
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import ParsedLabels
+from mklvision.labels.placing import place_regions
 from mklvision.labels.splits import FOR_TESTING, FOR_TRAINING, Split
 
 Data = Dataset | PathLike | Sequence[Dataset | PathLike]
@@ -73,6 +74,7 @@ def parse_labels(source: PathLike, split: Split, options: ReadOptions) -> Parsed
     split.apply(parsed)
     if not parsed.located:
         locate(parsed, options.get("images"))
+    place_regions(parsed)
     if "absent" in options and not parsed.answers_only:
         parsed.complete = options["absent"] == "no"
     if options.get("group") == "folder" and not any(entry.group for entry in parsed.entries):

@@ -68,13 +68,17 @@ def print_pruning(pruning: "Pruning") -> None:
 
 
 def print_inspection(found: "Inspection") -> None:
-    table = new_table("Tag", "Yes", "No", "Unknown")
+    has_boxes = any(found.boxes.values())
+    table = new_table("Tag", "Yes", "No", "Unknown", *["Boxes"] * has_boxes)
     tags = sorted(found.tags, key=lambda tag: -found.tags[tag])
     for tag in sorted(tags[:_MOST_TAGS], key=str.casefold):
         yes, no = found.tags[tag], found.negatives[tag]
-        table.add_row(printable(tag), str(yes), str(no), str(found.pictures - yes - no))
+        counts = yes, no, found.pictures - yes - no, *[found.boxes[tag]] * has_boxes
+        table.add_row(printable(tag), *map(str, counts))
     stdout.print(table)
     lines = [f"{found.pictures} pictures and {len(tags)} tags, read as {found.format}."]
+    if has_boxes:
+        lines.append(f"They have {sum(found.boxes.values())} boxes.")
     if tags[_MOST_TAGS:]:
         lines.append(f"These are the {_MOST_TAGS} commonest tags; --json lists all.")
     if found.split is not None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.formats.files import is_label_file, read_file
 from mklvision.labels.formats.keywords import read_keywords
+from mklvision.labels.formats.mvtec import read_mvtec
 from mklvision.labels.formats.own import OWN_OUTPUT
 from mklvision.labels.formats.tag_folders import is_storage, read_tag_folders
 from mklvision.labels.formats.voc import read_voc
@@ -22,7 +23,9 @@ _SAMPLE = 300  # pictures whose keywords are looked at, before folders are taken
 
 
 def read_folder(root: Path, split: Split, options: ReadOptions) -> ParsedLabels:
-    if "labels" not in options and (parsed := read_voc(root, split, options)):
+    if "labels" not in options and (
+        parsed := read_voc(root, split, options) or read_mvtec(root, split)
+    ):
         return parsed
     entries = list(walk(str(root)))
     pictures = [Path(entry.path) for entry in pictures_among(entries)]

@@ -1,0 +1,47 @@
+"""Objects as a label file places them, before they are held against their picture."""
+
+import math
+from typing import NamedTuple
+
+from mklvision.labels.shapes import Edges, Polygons, Runs
+
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+"""What reading an object's coordinates raises if they are not as its format has them."""
+
+Geometry = tuple[Edges, Polygons | Runs | None]
+"""A box in pixels, and any shape in it."""
+
+UNREADABLE: Geometry = ((math.nan,) * 4, None)
+
+
+class Frame(NamedTuple):
+    """The picture's size, as the label file states it."""
+
+    width: float
+    height: float
+    is_upright: bool = False
+    """Whether the format promises that. If not, the size tells."""
+
+
+class Region(NamedTuple):
+    tag: str
+    place: str
+    """Where in the source, such as "boxes.xml, line 12"."""
+    frame: Frame | None
+    """None for pixels of the upright picture, whatever its size."""
+    edges: Edges
+    outline: Polygons | Runs | None
+    difficult: bool = False
+
+
+def stated_frame(width: object, height: object) -> Frame | None:
+    """Return None unless both are sizes. Some tools write 0."""
+    try:
+        frame = Frame(float(str(width)), float(str(height)))
+    except ValueError:
+        return None
+    return frame if 0 < frame.width < math.inf and 0 < frame.height < math.inf else None
+
+
+def around(outline: Polygons | Runs) -> Geometry:
+    return outline.edges(), outline
