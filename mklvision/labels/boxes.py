@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mklkernels.arrays import Floats
-from mklvision.labels.shapes import Shape
+from mklvision.labels.shapes import Edges, Shape
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +50,12 @@ def _shared_lengths(cells: int, start: float, stop: float, steps: int) -> Floats
     """Return the share of each cell of [0, 1] that lies in each step from `start` to `stop`."""
     bounds = cells * np.linspace(start, stop, steps + 1)
     return np.diff(np.clip(np.arange(cells + 1)[:, None], bounds[:-1], bounds[1:]), axis=0)
+
+
+def in_shares(box: Sequence[float], size: Sequence[int]) -> Edges:
+    """Return the edges of (x, y, width, height) in a picture of this (width, height)."""
+    (x, y, width, height), (across, down) = box, size
+    return x / across, y / down, (x + width) / across, (y + height) / down
 
 
 def latest_boxes(sources: Iterable[Sequence[Box]]) -> list[Box]:

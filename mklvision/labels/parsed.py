@@ -47,6 +47,10 @@ class Entry:
         if (tag := tidy(tag)) and _RANK[label] >= _RANK[self.labels.get(tag, UNKNOWN)]:
             self.labels[tag] = label
 
+    def add_region(self, region: Region) -> None:
+        if tidy(region.tag):
+            self.regions.append(region)
+
     def absorb(self, other: "Entry") -> None:
         """Take over what another entry says about the same picture."""
         for tag, label in other.labels.items():

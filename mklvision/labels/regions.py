@@ -11,6 +11,9 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 Geometry = tuple[Edges, Polygons | Runs | None]
 """A box in pixels, and any shape in it."""
 
+OWN_BOXES = "mklvision"
+"""The maker that our own files of boxes name."""
+
 UNREADABLE: Geometry = ((math.nan,) * 4, None)
 
 
@@ -45,3 +48,12 @@ def stated_frame(width: object, height: object) -> Frame | None:
 
 def around(outline: Polygons | Runs) -> Geometry:
     return outline.edges(), outline
+
+
+def rectangle(edges: Edges, degrees: float, x: float, y: float) -> Geometry:
+    """Return a rectangle that is turned clockwise about (x, y)."""
+    left, top, right, bottom = edges
+    if not degrees % 360 or right <= left or bottom <= top:
+        return edges, None
+    corners = Polygons.of([[left, top, right, top, right, bottom, left, bottom]])
+    return around(corners.rotated(degrees, x, y))

@@ -27,11 +27,6 @@ class Polygons(NamedTuple):
         return cls([np.array(part, np.float32).reshape(-1, 2) for part in parts])
 
     @classmethod
-    def rectangle(cls, edges: Edges) -> Self:
-        left, top, right, bottom = edges
-        return cls.of([[left, top, right, top, right, bottom, left, bottom]])
-
-    @classmethod
     def ellipse(cls, x: float, y: float, across: float, down: float) -> Self:
         """Take the centre and the two radii."""
         angles = np.linspace(0, 2 * np.pi, _ELLIPSE_CORNERS, endpoint=False)

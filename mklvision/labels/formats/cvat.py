@@ -7,6 +7,16 @@ from mklvision.base.errors import MklvisionError
 from mklvision.labels.answers import YES
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import BY_MODEL, ParsedLabels
+from mklvision.labels.regions import (
+    MALFORMED,
+    UNREADABLE,
+    Geometry,
+    Region,
+    around,
+    rectangle,
+    stated_frame,
+)
+from mklvision.labels.shapes import Polygons, Runs
 
 
 def read_cvat(root: Element, path: Path, options: ReadOptions) -> ParsedLabels | None:
@@ -22,10 +32,12 @@ def read_cvat(root: Element, path: Path, options: ReadOptions) -> ParsedLabels |
     for image in root.iterfind("{*}image"):
         entry = parsed.entry(image.get("name", "").strip(), f"line {image.sourceline}")
         entry.splits = tuple(filter(None, [image.get("subset")]))
+        frame = stated_frame(image.get("width"), image.get("height"))
         for shape in image.iterfind("*[@label]"):
-            entry.set_label(
-                shape.get("label", ""), BY_MODEL if shape.get("source") == "auto" else YES
-            )
+            tag, guessed = shape.get("label", ""), shape.get("source") == "auto"
+            entry.set_label(tag, BY_MODEL if guessed else YES)
+            if not guessed and (geometry := _geometry(shape)):
+                entry.add_region(Region(tag, f"{path}, line {shape.sourceline}", frame, *geometry))
     # CVAT lists the pictures that nobody has opened yet, too.
     touched = [entry for entry in parsed.entries if YES in entry.labels.values()]
     if len(touched) < len(parsed.entries):
@@ -35,3 +47,30 @@ def read_cvat(root: Element, path: Path, options: ReadOptions) -> ParsedLabels |
             "task counts as unfinished. If it is finished, use --absent no."
         )
     return parsed
+
+
+def _geometry(shape: Element) -> Geometry | None:
+    """Return None for what has no area by its nature: tags, points, lines and skeletons."""
+
+    def numbers(*names: str) -> list[float]:
+        return [float(shape.get(name, "")) for name in names]
+
+    try:
+        degrees = float(shape.get("rotation") or 0)
+        match str(shape.tag).rpartition("}")[2]:
+            case "box":
+                left, top, right, bottom = numbers("xtl", "ytl", "xbr", "ybr")
+                centre = (left + right) / 2, (top + bottom) / 2
+                return rectangle((left, top, right, bottom), degrees, *centre)
+            case "ellipse":
+                x, y, across, down = numbers("cx", "cy", "rx", "ry")
+                return around(Polygons.ellipse(x, y, across, down).rotated(degrees, x, y))
+            case "polygon":
+                return around(Polygons.of([shape.get("points", "").replace(";", ",").split(",")]))
+            case "mask":
+                place = [int(number) for number in numbers("width", "height", "left", "top")]
+                lengths = shape.get("rle", "").split(",")
+                return around(Runs.of(lengths, place[:2], place[2:], by_columns=False))
+    except MALFORMED:
+        return UNREADABLE
+    return None

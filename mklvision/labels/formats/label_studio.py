@@ -7,9 +7,11 @@ from typing import Any
 
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.answers import NO, UNKNOWN, YES
-from mklvision.labels.hierarchy import implied_tags, nested
+from mklvision.labels.formats.label_studio_shapes import result_frame, result_geometry
+from mklvision.labels.hierarchy import implied_tags, nested, tidy
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import ParsedLabels
+from mklvision.labels.regions import Region
 from mklvision.pictures.finding import is_picture
 
 
@@ -30,6 +32,9 @@ def read_label_studio(content: Any, path: Path, options: ReadOptions) -> ParsedL
             parsed.declared.append(tag)
             if (label := majority(votes, len(voters))) != NO:
                 entry.set_label(tag, label)
+        for region in regions_by(voters, f"{path}, {place}"):
+            if entry.labels.get(tidy(region.tag)) == YES:
+                entry.add_region(region)
     parsed.declared = sorted(set(parsed.declared))
     if waiting:
         parsed.notices.append(f"Left out {waiting} tasks that no person has annotated.")
@@ -40,6 +45,20 @@ def voters_on(task: dict[str, Any]) -> list[dict[str, Any]]:
     """Return the annotations that count: the ground truth, or else all that people made."""
     by_people = [a for a in _submitted(task) if not _is_copied_prediction(a)]
     return [a for a in by_people if a.get("ground_truth")] or by_people
+
+
+def regions_by(voters: list[dict[str, Any]], place: str) -> list[Region]:
+    """Return each tag's regions from the last of these annotations that has any."""
+    regions: dict[str, list[Region]] = {}
+    for voter in voters:
+        own: dict[str, list[Region]] = {}
+        for result in voter["result"]:
+            value, frame = result.get("value"), result_frame(result)
+            if geometry := result_geometry(value, frame):
+                for tag in tags_in(value):
+                    own.setdefault(tag, []).append(Region(tag, place, frame, *geometry))
+        regions |= own
+    return [region for own in regions.values() for region in own]
 
 
 def majority(votes: int, voters: int) -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 from mklvision.base.documents import read_text
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.answers import NO, UNKNOWN
+from mklvision.labels.formats.voc_xml import add_voc_regions
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import ParsedLabels
 from mklvision.labels.splits import Split
@@ -56,6 +57,8 @@ def read_voc(root: Path, split: Split, options: ReadOptions) -> ParsedLabels | N
         for tag, column in columns.items():
             if (label := column.get(name, UNKNOWN)) != NO:
                 entry.set_label(tag, label)
+    if (root / "Annotations").is_dir():
+        add_voc_regions(parsed, root / "Annotations")
     return parsed
 
 
