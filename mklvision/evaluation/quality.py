@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +13,8 @@ from mklkernels.arrays import Bools, Floats, Ints
 from mklvision.base.cache import Cache
 from mklvision.base.errors import MklvisionError
 from mklvision.base.progress import Progress
+from mklvision.evaluation.located_trial import Layers, try_places
+from mklvision.evaluation.places import Places
 from mklvision.labels.answers import NO, UNKNOWN, YES
 from mklvision.labels.dataset import Dataset, Labels
 from mklvision.labels.hierarchy import match_tags
@@ -34,6 +36,12 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
+class TagEvaluation(TagQuality):
+    auroc: float | None
+    """The chance that a picture with the tag scores above one without. None unless both occur."""
+
+
+@dataclass(frozen=True)
 class Evaluation:
     pictures: int
     map: float
@@ -41,7 +49,7 @@ class Evaluation:
     ap_method: str
     accuracy: float | None
     """Where every picture has exactly one tag: how often the likeliest tag is that one."""
-    tags: dict[str, TagQuality]
+    tags: dict[str, TagEvaluation]
     skipped: list[Skipped]
     map_interval: Interval
     accuracy_interval: Interval | None
@@ -56,6 +64,8 @@ class Evaluation:
     unfamiliar: int
     trained_on: int
     """How many of the pictures the model learned from. With any, the figures are too good."""
+    places: Places | None = None
+    """None unless the data has boxes or masks, and the model can locate."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +85,8 @@ class Trial:
     trained_on: int = 0
     is_sample: bool = True
     """Whether the pictures stand for those to be tagged. Only then do they show a precision."""
+    places: Places | None = None
+    layers: Layers = field(default_factory=dict)
 
     @classmethod
     def held_out(cls, model: Model) -> Self:
@@ -93,9 +105,10 @@ class Trial:
         if unknown := [tag for tag in dataset.tags if tag not in matches]:
             more = f" and {len(unknown) - 10} more" if unknown[10:] else ""
             logger.warning(f"Not scored, as the model lacks them: {', '.join(unknown[:10])}{more}.")
-        collection, outputs = score_collection(
-            model, Collection.of(dataset, cache, progress), cache, progress
-        )
+        collection = Collection.of(dataset, cache, progress)
+        # Locating goes first: it leaves in the cache the views that scoring needs.
+        places, layers = try_places(model, collection.dataset, cache, progress)
+        collection, outputs = score_collection(model, collection, cache, progress)
         if seen := len(set(collection.digests) & model.labelled):
             logger.warning(
                 f"The model was trained on {seen} of these {len(collection.digests)} pictures, so "
@@ -111,7 +124,7 @@ class Trial:
         return cls(
             outputs.scores, outputs.too_far, labels, (labels == YES).astype(np.float64),
             np.unique(keys, return_inverse=True)[1], tuple(collection.paths), dataset.ap_method,
-            tuple(collection.skipped), outputs.unfamiliar, seen,
+            tuple(collection.skipped), outputs.unfamiliar, seen, places=places, layers=layers,
         )  # fmt: skip
 
 
@@ -135,17 +148,15 @@ def measure(model: Model, trial: Trial) -> Evaluation:
     probabilities = model.probabilities(trial.scores)
     unfamiliar = np.zeros(len(labels), bool) if trial.unfamiliar is None else trial.unfamiliar
     decisions = model.decide(probabilities, trial.too_far, unfamiliar)
-    tags = {
-        tag: tag_quality(
-            trial.scores[:, t],
-            decisions[:, t],
-            labels[:, t],
-            trial.truth[:, t],
-            groups,
-            trial.ap_method,
+    tags = {}
+    for t, tag in enumerate(model.tags):
+        scores, own = trial.scores[:, t], labels[:, t]
+        quality = tag_quality(
+            scores, decisions[:, t], own, trial.truth[:, t], groups, trial.ap_method
         )
-        for t, tag in enumerate(model.tags)
-    }
+        tags[tag] = TagEvaluation(
+            **vars(quality), auroc=auroc(scores[own == YES], scores[own == NO])
+        )
     if not trial.is_sample:
         tags = {tag: replace(q, precision=None, precision_interval=None) for tag, q in tags.items()}
     aps = [q.ap for q in tags.values() if q.ap is not None]
@@ -164,5 +175,16 @@ def measure(model: Model, trial: Trial) -> Evaluation:
         *share(said_yes[positive], pairs[positive]),
         share((decisions != NO)[positive], pairs[positive])[0],
         share((decisions == REVIEW).any(axis=1), groups)[0] or 0.0,
-        int(unfamiliar.sum()), trial.trained_on,
+        int(unfamiliar.sum()), trial.trained_on, trial.places,
     )  # fmt: skip
+
+
+def auroc(positives: Floats, negatives: Floats) -> float | None:
+    """Return the area under the ROC curve, from the scores of each side. A tie counts half."""
+    if not len(positives) or not len(negatives):
+        return None
+    ordered = np.sort(negatives)
+    below = np.searchsorted(ordered, positives, "left") + np.searchsorted(
+        ordered, positives, "right"
+    )
+    return float(below.mean() / (2 * len(negatives)))

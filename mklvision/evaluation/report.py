@@ -14,6 +14,7 @@ from mklkernels.parallel import thread_map
 from mklvision.base.cache import Cache
 from mklvision.base.errors import UnreadablePicture
 from mklvision.base.files import replacing
+from mklvision.evaluation.located_trial import MISTAKES, layers_of
 from mklvision.evaluation.quality import Evaluation, Trial
 from mklvision.evaluation.suspects import suspect_labels
 from mklvision.labels.answers import NO, UNKNOWN, YES
@@ -21,9 +22,10 @@ from mklvision.learning.collection import find_examples
 from mklvision.learning.metrics import Interval, percent, precision_curve, wilson
 from mklvision.model.decisions import WORDS
 from mklvision.model.model import Model
-from mklvision.pictures.decoding import thumbnail
+from mklvision.pictures.decoding import as_jpeg, read_pixels
+from mklvision.pictures.overlay import Layer, overlay
 
-_MISTAKES, _SUSPECTS = 6, 36
+_SUSPECTS = 36
 _THUMBNAIL_PIXELS = 150 * 112
 _EDGES = (0.05, 0.2, 0.5, 0.8, 0.95)
 
@@ -31,6 +33,8 @@ _EDGES = (0.05, 0.2, 0.5, 0.8, 0.95)
 class _Card(NamedTuple):
     path: Path | None
     caption: str
+    tag: str = ""
+    """The one whose map is drawn."""
 
 
 def write_report(
@@ -44,9 +48,9 @@ def write_report(
         p, labels, said = probabilities[:, t], trial.labels[:, t], decisions[:, t]
         known = labels != UNKNOWN
 
-        def cards(rows: Any, p: Floats = p, said: Any = said) -> list[_Card]:
+        def cards(rows: Any, p: Floats = p, said: Any = said, tag: str = tag) -> list[_Card]:
             return [
-                _Card(trial.paths[i], f"{p[i]:.0%}, {WORDS[said[i]]}") for i in rows[:_MISTAKES]
+                _Card(trial.paths[i], f"{p[i]:.0%}, {WORDS[said[i]]}", tag) for i in rows[:MISTAKES]
             ]
 
         order = np.argsort(p, kind="stable")
@@ -73,7 +77,11 @@ def write_report(
         for s in suspects
     ]
     shown = [card for section in sections for kind in ("wrong", "missed") for card in section[kind]]
-    paths = list({card.path for card in (*shown, *doubted) if card.path})
+    keys = list({(card.path, card.tag) for card in (*shown, *doubted) if card.path})
+    layers = dict(trial.layers)
+    if model.locator is not None:
+        layers |= layers_of(model, (key for key in keys if key[1] and key not in layers), cache)
+    pictures = thread_map(lambda key: _inline(key[0], layers.get(key)), keys)
 
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["percent"] = percent
@@ -84,7 +92,8 @@ def write_report(
         sections=sections,
         suspects=doubted,
         has_examples=bool(model.labelled),
-        thumbnails=dict(zip(paths, thread_map(_inline, paths), strict=True)),
+        has_maps=model.locator is not None,
+        thumbnails=dict(zip(keys, pictures, strict=True)),
     )
     with replacing(path) as temporary:
         temporary.write_text(page, "utf-8", "backslashreplace")
@@ -112,7 +121,8 @@ def _reliability(
     return points
 
 
-def _inline(path: Path) -> str | None:
+def _inline(path: Path, layer: Layer | None) -> str | None:
     with suppress(UnreadablePicture):
-        return base64.b64encode(thumbnail(path, _THUMBNAIL_PIXELS)).decode()
+        pixels = overlay(read_pixels(path, _THUMBNAIL_PIXELS), [layer] if layer else [])
+        return base64.b64encode(as_jpeg(pixels)).decode()
     return None

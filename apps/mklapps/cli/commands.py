@@ -11,6 +11,7 @@ from mklapps.cli.check import check
 from mklapps.cli.demo import demo
 from mklapps.cli.evaluate import evaluate
 from mklapps.cli.inspect import inspect
+from mklapps.cli.locate import locate
 from mklapps.cli.options import runs_networks
 from mklapps.cli.plugins import cvat, fiftyone
 from mklapps.cli.prune import prune
@@ -45,7 +46,7 @@ _WITHOUT_NETWORKS = (
 )
 _COMMANDS: dict[typer.Typer, tuple[Callable[..., None], ...]] = {
     app: (
-        *(tag, demo, studio.app, inspect, train, annotate, check, evaluate, search),
+        *(tag, demo, studio.app, inspect, train, annotate, locate, check, evaluate, search),
         *(prune, undo, serve, bundle, fiftyone, cvat),
     ),
     projects: (label_studio.connect, label_studio.push, label_studio.status, label_studio.rollback),

@@ -10,7 +10,7 @@ from mklapps.terminal import printable, stdout
 from mklvision.learning import percent
 
 if TYPE_CHECKING:  # they load Numba and scikit-learn, which `inspect` does without
-    from mklvision.evaluation import Evaluation, Results
+    from mklvision.evaluation import Evaluation, Places, Results
     from mklvision.labels import Inspection
     from mklvision.pruning import Pruning
 
@@ -18,10 +18,11 @@ _MOST_TAGS, _MOST_LINES = 200, 10
 
 
 def print_evaluation(e: "Evaluation") -> None:
-    table = new_table("Tag", "Examples", "AP", "Precision", "Recall")
+    table = new_table("Tag", "Examples", "AP", "AUROC", "Precision", "Recall")
     for tag, q in e.tags.items():
         figures = (
             (q.ap, q.ap_interval),
+            (q.auroc, None),
             (q.precision, q.precision_interval),
             (q.recall, q.recall_interval),
         )
@@ -36,6 +37,23 @@ def print_evaluation(e: "Evaluation") -> None:
     )
     stdout.print(
         describe_decisions(e) + (f" {e.unfamiliar} are unfamiliar." if e.unfamiliar else "")
+    )
+    if e.places:
+        stdout.print()
+        print_places(e.places)
+
+
+def print_places(places: "Places") -> None:
+    table = new_table("Tag", "Boxes", "Pointing", "CorLoc", "Detection AP")
+    for tag, q in places.tags.items():
+        figures = (q.pointing, q.pointing_interval), (q.corloc, q.corloc_interval), (q.ap, None)
+        table.add_row(printable(tag), str(q.boxes), *(percent(*figure) for figure in figures))
+    stdout.print(table)
+    stdout.print(
+        f"Places, on {places.pictures} pictures: pointing "
+        f"{percent(places.pointing, places.pointing_interval)}, CorLoc "
+        f"{percent(places.corloc, places.corloc_interval)}.\nDetection AP at an overlap of 0.5: "
+        f"{percent(places.ap)}."
     )
 
 
