@@ -15,6 +15,7 @@ from mklvision.base.cache import Cache
 from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike, check_writable
 from mklvision.base.progress import Progress, silent
+from mklvision.base.remote import shown
 from mklvision.base.settings import Config, Wanted, with_goals
 from mklvision.cluster import on_ray
 from mklvision.evaluation.comparison import Comparison, compare, earlier_quality, regressions
@@ -28,9 +29,11 @@ from mklvision.labels.reading import Data, read_dataset
 from mklvision.learning.collection import Collection, Skipped
 from mklvision.learning.extending import prepare_more, worth_adding
 from mklvision.learning.preparation import collect, prepare
-from mklvision.learning.training import check_reads_names, from_names, train
+from mklvision.learning.training import check_reads_names, from_names, train_with_maps
 from mklvision.learning.unlabelled import with_collection, with_named_tags
 from mklvision.model.annotation import Annotation, annotations_of, with_answers
+from mklvision.model.located import Located
+from mklvision.model.locating import check_locates, locate_pictures
 from mklvision.model.model import Model
 from mklvision.model.scoring import extractor_for, score_pictures
 from mklvision.model.storage import load_model, save_model
@@ -94,7 +97,9 @@ class Tagger:
             examples = (
                 with_collection(examples, pictures, cache, progress) if pictures else examples
             )
-            return cls(train(prepare(examples, settings, cache, progress), progress))
+            return cls(
+                train_with_maps(prepare(examples, settings, cache, progress), cache, progress)
+            )
 
     @classmethod
     def from_names(
@@ -125,7 +130,9 @@ class Tagger:
             if pictures := _files(collection):
                 named = with_collection(named, pictures, cache, progress)
             if named.dataset.human_labels.any():
-                return cls(train(prepare(named, settings, cache, progress), progress))
+                return cls(
+                    train_with_maps(prepare(named, settings, cache, progress), cache, progress)
+                )
             return cls(from_names(tags, settings, cache))
 
     def retrain(
@@ -154,10 +161,10 @@ class Tagger:
                 worth_adding(self.model, dataset, bool(reading.get("tags"))), cache, progress
             )
             added = with_named_tags(added, names, self.tags) if names else added
-            model = train(
-                prepare_more(self.model, added, settings, cache, progress, _files(collection)),
-                progress,
+            prepared = prepare_more(
+                self.model, added, settings, cache, progress, _files(collection)
             )
+            model = train_with_maps(prepared, cache, progress, self.model)
             before = earlier_quality(self.model, model, added, cache, progress)
         new = type(self)(model)
         for phrase in self.regressions(new):
@@ -217,9 +224,12 @@ class Tagger:
     def renamed(self, names: Mapping[str, str]) -> Self:
         """Return a tagger that has other names for some tags."""
         checks = {names.get(tag, tag): check for tag, check in self.model.checks.items()}
-        return type(self)(
-            replace(self.model, tags=[names.get(t, t) for t in self.tags], checks=checks)
-        )
+        boxes = {
+            d: [replace(b, tag=names.get(b.tag, b.tag)) for b in own]
+            for d, own in self.model.boxes.items()
+        }
+        tags = [names.get(tag, tag) for tag in self.tags]
+        return type(self)(replace(self.model, tags=tags, checks=checks, boxes=dict(boxes)))
 
     def annotate(
         self, pictures: PictureInput | Iterable[PictureInput], ray: str | None = None
@@ -245,6 +255,48 @@ class Tagger:
                     if result.error is not None:
                         Skipped.of(result).announce()
                 yield from annotations_of(self.model, batch, outputs)
+
+    def locate(
+        self,
+        pictures: PictureInput | Iterable[PictureInput],
+        everything: bool = False,
+        ray: str | None = None,
+    ) -> list[Located]:
+        """Return each picture's tags, with a map for each, and boxes for its yeses and reviews.
+
+        Args:
+            pictures: Files, folders or pictures in memory, as for `annotate`.
+            everything: Whether to give the best box of every other tag too.
+            ray: "local" or a cluster's address.
+        """
+        return list(self.stream_located(pictures, everything, ray))
+
+    def stream_located(
+        self,
+        pictures: PictureInput | Iterable[PictureInput],
+        everything: bool = False,
+        ray: str | None = None,
+    ) -> Iterator[Located]:
+        """Like `locate`, but yield them as they are ready, in constant memory."""
+        check_locates(self.model)
+        with on_ray(ray):
+            return self._locate(pictures, everything, current_workers())
+
+    def _locate(
+        self,
+        pictures: PictureInput | Iterable[PictureInput],
+        everything: bool,
+        workers: Workers | None,
+    ) -> Iterator[Located]:
+        with closing(Cache()) as cache:
+            with using(workers):
+                found = locate_pictures(self.model, expand(pictures), cache, everything)
+            for each in found:
+                if each.annotation.error is not None:
+                    Skipped(
+                        shown(each.annotation.path or "a picture"), each.annotation.error
+                    ).announce()
+                yield each
 
     def index(self, pictures: PathLike | Iterable[PathLike], progress: Progress = silent) -> Index:
         """Return files and folders ready to search. What was annotated is not scored again."""

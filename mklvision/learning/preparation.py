@@ -118,7 +118,9 @@ def prepare(
         pictures = dict(zip(collection.digests, collection.paths, strict=True))
         vocabularies = find_vocabularies(sources, pictures, progress)
     vocabularies = {name: vocabularies[name] for name in config.used_vocabularies}
-    job = Describing.of(sources, vocabularies, known)
+    is_small = len(collection.digests) <= most_for_exact_kernels(config)
+    keep_patches = is_small and not exact and "network" in config.networks
+    job = Describing.of(sources, vocabularies, known, keep_patches)
 
     def describe(paths: list[Path]) -> list[Described]:
         return list(progress(job.over(paths, cache), "Describing pictures", len(paths)))
@@ -127,7 +129,7 @@ def prepare(
     names = NameScorer.for_tags(tags, config, cache) if config.names else None
     cues_of = partial(Cues.of, names=names, summary=summary)
     Ks: Floats | Features
-    if exact or examples_only or len(collection.digests) <= most_for_exact_kernels(config):
+    if exact or examples_only or is_small:
         described = describe(collection.paths)
         collection = collection.without_unreadable(described)
         cues = cues_of([result.views for result in described if result.error is None])

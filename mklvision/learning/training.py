@@ -10,12 +10,14 @@ from mklkernels import Features
 from mklkernels.arrays import Bools, Floats, Ints
 from mklvision.base.cache import Cache
 from mklvision.base.errors import MklvisionError
-from mklvision.base.progress import Progress
+from mklvision.base.progress import Progress, silent
 from mklvision.base.settings import Config
 from mklvision.labels.answers import NO, YES
 from mklvision.labels.dataset import Dataset
+from mklvision.learning.collection import Collection
 from mklvision.learning.learner import learn_tags
 from mklvision.learning.lesson import Lesson
+from mklvision.learning.maps import with_maps
 from mklvision.learning.one_tag import learn_similarity
 from mklvision.learning.preparation import KernelBasis, Prepared, has_examples_only
 from mklvision.model.cues import NAME, Cues
@@ -28,6 +30,13 @@ from mklvision.views.networks.hub import pinned
 from mklvision.views.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
+
+
+def train_with_maps(
+    prepared: Prepared, cache: Cache, progress: Progress, earlier: Model | None = None
+) -> Model:
+    """Learn the tags and their places. `earlier` is the model that this one grows out of."""
+    return with_maps(train(prepared, progress), prepared.collection, cache, progress, earlier)
 
 
 def train(prepared: Prepared, progress: Progress) -> Model:
@@ -60,7 +69,8 @@ def from_names(tags: Sequence[str], config: Config, cache: Cache) -> Model:
     cues = Cues(np.zeros((0, len(tags))), np.zeros((0, 0)))
     learned, beta = learn_tags(Ks, lesson, cues, config.training)
     names, basis = NameScorer.for_tags(tags, config, cache), KernelBasis([], {}, {}, Ks)
-    return assemble(config, dataset, [], lesson, {}, basis, names, learned, beta[None], False)
+    model = assemble(config, dataset, [], lesson, {}, basis, names, learned, beta[None], False)
+    return with_maps(model, Collection(dataset, [], []), cache, silent)
 
 
 def check_reads_names(config: Config, tags: Sequence[str]) -> None:

@@ -16,6 +16,7 @@ from mklvision.base.cache import key_of
 from mklvision.base.device import CPU
 from mklvision.base.settings import REGIONS, Config
 from mklvision.labels.answers import NO, UNKNOWN
+from mklvision.labels.boxes import Box
 from mklvision.labels.dataset import Labels, by_tag
 from mklvision.labels.hierarchy import lineage, raise_parents
 from mklvision.model.calibration import beliefs, sigmoid
@@ -24,10 +25,12 @@ from mklvision.model.decisions import REVIEW, DecisionPolicy
 from mklvision.model.exclusion import doubtful
 from mklvision.model.gpu_kernels import DISTANCES, gpu_kernel
 from mklvision.model.kernels import ViewKernel
+from mklvision.model.maps import Locator
 from mklvision.model.names import NameScorer
 from mklvision.model.novelty import NoveltyDetector
 from mklvision.model.parameters import Basis, Learned, SpotCheck
 from mklvision.views.arrays import Array, beside, library, on_device, on_host
+from mklvision.views.patches import PATCH_VIEW
 from mklvision.views.vocabulary import Vocabulary
 
 BATCH = FEW_ROWS
@@ -98,6 +101,10 @@ class Model:
     """None if no tag's name counts."""
     checks: dict[str, SpotCheck] = field(default_factory=dict)
     """By tag. No picture under a check's threshold gets a yes."""
+    locator: Locator | None = None
+    """None if the model cannot show where its tags are."""
+    boxes: dict[str, Sequence[Box]] = field(default_factory=dict)
+    """People's boxes on the training pictures, by hash, for the next training."""
 
     @cached_property
     def used_views(self) -> list[str]:
@@ -115,6 +122,12 @@ class Model:
         """The settings with only `needed_views`, and so only the networks that those take."""
         config = self.config.with_views(self.needed_views)
         return config.model_copy(update={"names": self.names is not None})
+
+    @cached_property
+    def locating_config(self) -> Config:
+        """`needed_config`, with the network that the maps take."""
+        patches = PATCH_VIEW if self.locator else {}
+        return self.needed_config.model_copy(update={"views": self.needed_config.views | patches})
 
     @cached_property
     def _summary(self) -> str | None:

@@ -12,13 +12,13 @@ from typing import Self
 
 import numpy as np
 
-from mklkernels.arrays import Floats, unit_rows
+from mklkernels.arrays import Bools, Floats, unit_rows
 from mklkernels.parallel import batches
 from mklvision.base.cache import Cache
 from mklvision.base.device import CPU
 from mklvision.base.settings import Config
 from mklvision.labels.hierarchy import levels
-from mklvision.views.arrays import library, on_device, on_host, unit_length
+from mklvision.views.arrays import Array, beside, library, on_device, on_host, unit_length
 
 N_REGIONS = 35
 """The whole picture, nine large regions and 25 small ones."""
@@ -37,6 +37,10 @@ _EVERYDAY = """
     chair table bed sofa shelf television bottle glass plant curtain carpet mirror house church
     tower city river lake cloud sunset farm park stairs wheel ball umbrella statue flag guitar
     candle basket pillow bathroom restaurant station harbour map logo metal wood
+"""
+_SCENES = """
+    room kitchen street field forest beach garden snow party sport game music shop office night
+    light pattern texture farm park city sunset bathroom restaurant station harbour
 """
 
 
@@ -71,18 +75,31 @@ class NameScorer:
 
     def scores(self, views: Iterable[Floats], device: str = CPU) -> Floats:
         """Return shape (n_pictures, n_tags), from each picture's view `REGIONS`."""
-        everyday, directions = (
-            on_device(words, device).T for words in (self.everyday, self.directions)
-        )
-        xp, rows = library(everyday), list[Floats]([np.zeros((0, len(self.directions)))])
+        rows: list[Floats] = [np.zeros((0, len(self.directions)))]
         for batch in batches(views, _AT_ONCE if device == CPU else 16 * _AT_ONCE):
-            stacked = on_device(np.array(batch), device)
-            regions = unit_length(stacked.reshape(len(batch), N_REGIONS, -1))
-            others = xp.exp(_SHARPNESS * (regions @ everyday)).mean(axis=2, keepdims=True)
-            margins = regions @ directions - xp.log(others) / _SHARPNESS
-            best = [weight * xp.amax(margins[:, part], axis=1) for part, weight in _SCALES]
-            rows.append(on_host(sum(best)))
+            rows.append(self.from_margins(self.margins(batch, device)))
         return np.concatenate(rows)
+
+    @staticmethod
+    def from_margins(margins: Array) -> Floats:
+        xp = library(margins)
+        return on_host(sum(weight * xp.amax(margins[:, part], axis=1) for part, weight in _SCALES))
+
+    def margins(self, views: Sequence[Floats], device: str = CPU) -> Array:
+        """Return each region's score, shape (n_pictures, N_REGIONS, n_tags)."""
+        stacked = on_device(np.array(views), device)
+        regions, xp = unit_length(stacked.reshape(len(views), N_REGIONS, -1)), library(stacked)
+        others = xp.exp(_SHARPNESS * (regions @ beside(regions, self.everyday).T))
+        usual = xp.log(others.mean(axis=2, keepdims=True)) / _SHARPNESS
+        return regions @ beside(regions, self.directions).T - usual
+
+    @property
+    def are_scenes(self) -> Bools:
+        """Whether each name is nearer to words for a whole scene than to words for things."""
+        votes = np.exp(_SHARPNESS * (self.directions @ self.everyday.T - 1))
+        return np.asarray(
+            votes @ np.isin(_EVERYDAY.split(), _SCENES.split()) > votes.sum(axis=1) / 2
+        )
 
     def regions(self, view: Floats) -> Floats:
         """Return the embeddings in one picture's view `REGIONS`, the whole picture's first."""

@@ -14,7 +14,7 @@ from mklvision.pictures.decoding import Picture
 from mklvision.views.described import Described
 from mklvision.views.extraction import Extractor
 from mklvision.views.gpu import GPU, gpu_batch
-from mklvision.views.jobs import Job
+from mklvision.views.jobs import Arrays, Job
 from mklvision.views.sources import Sources
 
 
@@ -33,7 +33,15 @@ def score_pictures(
 
 def _score(model: Model, pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
     """Yield each picture with its row of the outputs in the place of its views."""
-    device = (extractor := extractor_for(model, cache)).device
+    for result, row in scored(model, extractor_for(model, cache), pictures):
+        yield replace(result, views=row)
+
+
+def scored(
+    model: Model, extractor: Extractor, pictures: Iterable[Picture]
+) -> Iterator[tuple[Described, Arrays]]:
+    """Yield each picture, and its row of the outputs by name. An unreadable one has none."""
+    device = extractor.device
 
     def apply(views: list[dict[str, Floats]]) -> Outputs:
         if device == CPU or not views:
@@ -44,7 +52,7 @@ def _score(model: Model, pictures: Iterable[Picture], cache: Cache) -> Iterator[
     for batch in batches(extractor.stream(pictures), size):
         outputs = apply([result.views for result in batch if result.error is None])
         rows = (outputs.take([row])._asdict() for row in count())
-        yield from (r if r.error is not None else replace(r, views=next(rows)) for r in batch)
+        yield from ((result, next(rows) if result.error is None else {}) for result in batch)
 
 
 def _joined(model: Model, batch: list[Described]) -> tuple[list[Described], Outputs]:

@@ -15,8 +15,10 @@ from mklkernels import KERNELS
 from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike, check_writable, replacing
 from mklvision.labels.answers import UNKNOWN
+from mklvision.labels.boxes import Box
 from mklvision.model.exclusion import stands_for_collection
 from mklvision.model.kernels import ViewKernel
+from mklvision.model.maps import Locator
 from mklvision.model.model import Model
 from mklvision.model.names import NameScorer
 from mklvision.model.novelty import NoveltyDetector
@@ -25,7 +27,7 @@ from mklvision.pictures.finding import is_picture
 from mklvision.views.presets import explain, parse_config
 from mklvision.views.vocabulary import Vocabulary
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def check_model_path(path: Path) -> None:
@@ -54,7 +56,9 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
     tensors |= {f"plane/{name}": plane for name, plane in model.planes.items()}
     for name, vocabulary in model.vocabularies.items():
         tensors |= {f"vocabulary/{name}/{part}": a for part, a in vocabulary.arrays().items()}
-    for section, settings in model.needed_config.networks.items() if bundle else ():
+    if model.locator is not None:
+        tensors |= {f"maps/{part}": array for part, array in model.locator.arrays().items()}
+    for section, settings in model.locating_config.networks.items() if bundle else ():
         from mklvision.views.networks import converted
 
         graph, tensors[f"{section}/positions"] = converted(settings)
@@ -77,6 +81,7 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
             "novelty": model.novelty.views,
             "is_sample": model.is_sample,
             "checks": model.checks,
+            "boxes": {d: [[b.tag, *b.edges] for b in boxes] for d, boxes in model.boxes.items()},
         }
     )
     metadata = {
@@ -117,6 +122,8 @@ def load_model(path: PathLike) -> Model:
             _upgrade_version_1(description, tensors)
         if metadata["format_version"] in ("1", "2"):
             _upgrade_version_2(description, tensors)
+        if metadata["format_version"] in ("1", "2", "3"):
+            _upgrade_version_3(description, tensors)
         model = _assemble(description, tensors)
     except ValidationError as error:
         raise MklvisionError(
@@ -161,6 +168,18 @@ def _upgrade_version_2(description: dict[str, Any], tensors: dict[str, Any]) -> 
         tensors["labels"], description["tags"], description["complete"]
     )
     description |= {"is_sample": is_sample, "checks": {}}
+
+
+def _upgrade_version_3(description: dict[str, Any], tensors: dict[str, Any]) -> None:
+    """Version 3 had no maps, so a bundle's DINOv2 did not tell which tokens it merges."""
+    description["boxes"] = {}
+    if "network/graph" in tensors:
+        import onnx
+
+        from mklvision.views.networks.transformer import expose_merges
+
+        expose_merges((network := onnx.load_from_string(tensors["network/graph"].tobytes())).graph)
+        tensors["network/graph"] = np.frombuffer(network.SerializeToString(), np.uint8)
 
 
 def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
@@ -214,6 +233,8 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         if group("names/")
         else None,
         checks={tag: SpotCheck(*check) for tag, check in description["checks"].items()},
+        locator=Locator(**group("maps/")) if group("maps/") else None,
+        boxes={d: [Box(*box) for box in boxes] for d, boxes in description["boxes"].items()},
     )
 
 

@@ -153,6 +153,12 @@ def read_pixels(picture: Picture, max_pixels: int) -> Pixels:
         return shrink(np.asarray(image.convert("RGB")), max_pixels)
 
 
+def upright_size(picture: Picture) -> tuple[int, int]:
+    """Return the whole picture's (width, height) as it is shown, without decoding it."""
+    with opened(picture) as image:
+        return (image.height, image.width) if orientation(image) in (5, 6, 7, 8) else image.size
+
+
 def thumbnail(picture: Picture, pixels: int) -> bytes:
     """Return a small JPEG."""
     return as_jpeg(read_pixels(picture, pixels))

@@ -16,7 +16,7 @@ from mklvision.learning.preparation import (
     most_for_exact_kernels,
     prepare,
 )
-from mklvision.learning.training import train
+from mklvision.learning.training import train_with_maps
 from mklvision.model.model import Model
 from mklvision.pruning.costs import Costs
 from mklvision.pruning.search import Search, Step
@@ -79,4 +79,4 @@ def prune(
     names = model.config.names and (needed or "image_text" in config.networks)
     config = config.model_copy(update={"names": names})
     cheaper = prepare(collection, config, cache, progress, False, model.vocabularies)
-    return train(cheaper, progress), pruning
+    return train_with_maps(cheaper, cache, progress, model), pruning

@@ -1,7 +1,7 @@
 """From pictures to views, through the cache."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from mklvision.views.described import Described
 from mklvision.views.describer import Describer
 from mklvision.views.features import LocalFeatures
 from mklvision.views.jobs import Arrays, Job
+from mklvision.views.patches import PATCH_VIEW, PATCHES, packed
 from mklvision.views.registry import POOLINGS
 from mklvision.views.sources import Sources, resolved
 from mklvision.views.vocabulary import Encoding, Vocabulary
@@ -27,10 +28,11 @@ class Extractor(Describer):
         self, sources: Sources, vocabularies: Mapping[str, Vocabulary], names: Iterable[str]
     ) -> None:
         self._vocabularies = vocabularies
-        self._views = {name: sources.config.all_views[name] for name in names}
+        known = sources.config.all_views | PATCH_VIEW
+        self._views = {name: known[name] for name in names}
         super().__init__(sources, {name: view.source for name, view in self._views.items()})
         self._keys = {name: self._key(view) for name, view in self._views.items()}
-        self.key = key_of(self._keys)
+        self.key, self.names = key_of(self._keys), list(self._views)
 
     def entries(self, digest: str, views: Mapping[str, Floats]) -> dict[str, bytes]:
         return {self._place(digest, name): view.tobytes() for name, view in views.items()}
@@ -58,7 +60,9 @@ class Extractor(Describer):
         owners = np.repeat(np.arange(n), [len(each.positions) for each in features])
         encodings = {} if encodings is None else encodings
         for name in names:
-            view = self._views[name]
+            if (view := self._views[name]).pooling == PATCHES:
+                pooled[name] = list(map(packed, features))
+                continue
             if view.vocabulary and view.vocabulary not in encodings:
                 words = self._vocabularies[view.vocabulary]
                 encodings[view.vocabulary] = Encoding(local.descriptors, words)
@@ -89,16 +93,39 @@ class Describing(Job):
     @classmethod
     def of(
         cls, sources: Sources, vocabularies: Mapping[str, Vocabulary],
-        known: Mapping[Path, Described] | None = None,
+        known: Mapping[Path, Described] | None = None, keep_patches: bool = False,
     ) -> "Describing":  # fmt: skip
-        """The views of the `known` pictures are taken as given."""
-        config, given = sources.config, known or {}
+        """The views of the `known` pictures are taken as given.
+
+        With `keep_patches`, the cache gets `PATCHES` too, which saves the maps a second pass.
+        """
+        views = list(sources.config.all_views)
+        return cls._of(sources, vocabularies, views, [PATCHES] * keep_patches, known or {})
+
+    @classmethod
+    def of_patches(cls, sources: Sources) -> "Describing":
+        """Return the job that gives only `PATCHES`."""
+        return replace(
+            cls._of(sources, {}, [PATCHES], [], {}),
+            config=sources.config.model_copy(update={"views": PATCH_VIEW, "names": False}),
+        )
+
+    @classmethod
+    def _of(
+        cls, sources: Sources, vocabularies: Mapping[str, Vocabulary],
+        views: list[str], only_cached: list[str], known: Mapping[Path, Described],
+    ) -> "Describing":  # fmt: skip
+        config = sources.config
 
         def run(pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
-            extractor = Extractor(Sources(config, cache), vocabularies, config.all_views)
-            return extractor.stream(given.get(p, p) if isinstance(p, Path) else p for p in pictures)
+            extractor = Extractor(Sources(config, cache), vocabularies, views + only_cached)
+            given = (known.get(p, p) if isinstance(p, Path) else p for p in pictures)
+            for result in extractor.stream(given):
+                for name in only_cached:
+                    result.views.pop(name, None)
+                yield result
 
-        extractor = Extractor(sources, vocabularies, config.all_views)
+        extractor = Extractor(sources, vocabularies, views)
         return cls(run, extractor.key, config, extractor=extractor)
 
     def entries(self, result: Described) -> dict[str, bytes]:
@@ -106,4 +133,4 @@ class Describing(Job):
 
     def recall(self, digest: str, cache: Cache) -> Arrays | None:
         views = self.extractor.cached(digest)
-        return views if self.config and len(views) == len(self.config.all_views) else None
+        return views if len(views) == len(self.extractor.names) else None

@@ -27,11 +27,13 @@ class LocalFeatures(NamedTuple):
     """Each descriptor's (down, across), from 0 to 1."""
     summary: Floats = np.zeros(0, np.float32)
     """One descriptor of the whole picture, for sources that have one."""
+    grid: Ints = np.zeros((0, 0), np.int64)
+    """For DINOv2, the descriptor that stands for each cell of a grid over the picture."""
 
     @classmethod
     def joined(cls, parts: Sequence["LocalFeatures"]) -> "LocalFeatures":
         """Return the descriptors of several pictures or tiles, with a row of summary for each."""
-        descriptors, positions, summaries = zip(*parts, strict=True)
+        descriptors, positions, summaries, _ = zip(*parts, strict=True)
         return cls(joined(descriptors), joined(positions), np.array(summaries))
 
     def on_host(self) -> "LocalFeatures":

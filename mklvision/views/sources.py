@@ -82,7 +82,7 @@ class Sources:
             self.cache.delete(self._held_key(digest, source))
 
     def _held_key(self, digest: str, source: str) -> str:
-        return f"held/{digest}/{self._network_keys[source]}"
+        return f"features/{digest}/{self._network_keys[source]}"
 
     def _network(self, source: str) -> Any:
         return resolved(SOURCES[source].function)(*self._settings(source), self.device)

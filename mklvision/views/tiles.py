@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from mklkernels.parallel import stop_if_abandoned
+from mklkernels.arrays import Ints
+from mklkernels.parallel import batches, stop_if_abandoned
 from mklvision.pictures.decoding import Pixels
 from mklvision.views.features import LocalFeatures, small_grey
 
@@ -36,7 +37,21 @@ class Tiling:
             positions = (tile.positions * (bottom - top, right - left) + (top, left)) / self.size
             placed.append(tile._replace(positions=positions.astype(np.float32)))
         whole = LocalFeatures.joined(placed)
-        return whole._replace(summary=whole.summary.mean(axis=0))
+        whole = whole._replace(summary=whole.summary.mean(axis=0))
+        return whole._replace(grid=self._joined_grid(tiles)) if tiles[0].grid.size else whole
+
+    def _joined_grid(self, tiles: Sequence[LocalFeatures]) -> Ints:
+        """A tile that is a pixel larger may have another grid, so each takes the first one's."""
+        shape, grids, first = tiles[0].grid.shape, [], 0
+        for tile in tiles:
+            cells = [
+                (2 * np.arange(n) + 1) * own // (2 * n)
+                for n, own in zip(shape, tile.grid.shape, strict=True)
+            ]
+            grids.append(first + tile.grid[np.ix_(*cells)])
+            first += len(tile.positions)
+        across = sum(down == self.spans[0][0] for down, _ in self.spans)
+        return np.block(list(batches(grids, across)))
 
 
 class Tiles:

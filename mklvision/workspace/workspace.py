@@ -25,8 +25,9 @@ from mklvision.pictures.decoding import Picture
 from mklvision.pictures.finding import find_pictures
 from mklvision.search.likeness import StoredViews, most_like
 from mklvision.views.described import Described
-from mklvision.views.extraction import Extractor, Sources
+from mklvision.views.extraction import Extractor
 from mklvision.views.presets import load_config
+from mklvision.views.sources import Sources
 from mklvision.workspace.catalogue import Catalogue
 from mklvision.workspace.classifier import TagClassifier, as_model
 from mklvision.workspace.importing import collected_notices, read_labelled

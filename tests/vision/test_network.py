@@ -9,6 +9,7 @@ from scipy.special import erf, softmax
 from mklkernels.arrays import unit_rows
 from mklvision import MklvisionError, Tagger, load_config
 from mklvision.base.settings import NetworkSettings
+from mklvision.views.features import grid_positions
 from mklvision.views.networks import load_network
 from mklvision.views.networks.hub import load_weights, pinned
 from mklvision.views.networks.runtime import Network
@@ -75,10 +76,19 @@ def test_the_graph_is_a_vision_transformer(tiny_network, precision, least):
 
 def test_merging_loses_no_patch(tiny_network):
     network = load_network(NetworkSettings(name=str(tiny_network), tokens=64))
-    merged, mass = network.run(square(112))
+    merged, mass, *_ = network.run(square(112))
     assert len(merged) == 1 + 64 - 3 * 8  # four layers leave room for three merges
     assert mass[0, 0] == 1
     np.testing.assert_allclose(mass[1:].sum(axis=0), [64, 32, 32])
+
+
+@pytest.mark.parametrize("shape", [(112, 112), (70, 130), (130, 45)])
+def test_each_merged_token_lies_amid_the_patches_that_the_grid_gives_it(tiny_network, shape):
+    network = load_network(NetworkSettings(name=str(tiny_network), tokens=64))
+    features = network.describe(square(130)[: shape[0], : shape[1]])
+    centres, owners = grid_positions(*features.grid.shape), features.grid.ravel()
+    means = [centres[owners == token].mean(axis=0) for token in range(len(features.positions))]
+    np.testing.assert_allclose(means, features.positions, atol=1e-5)
 
 
 def test_each_picture_passes_the_network_once(tiny_network, folders, empty_cache, monkeypatch):

@@ -21,6 +21,9 @@ from mklvision.views.registry import VIEWS_VERSION
 
 logger = logging.getLogger(__name__)
 
+_DINOV2_GRAPH = 2
+"""Raise it when the graph's inputs or outputs change."""
+
 _loading = threading.Lock()
 
 
@@ -67,7 +70,8 @@ def load_text_tower(settings: ImageTextSettings) -> TextTower:
 
 def _stem(settings: AnyNetwork, text: bool = False) -> Path:
     options = {"merge", "precision"} if text else {"tokens"}
-    key = key_of(VIEWS_VERSION, settings.model_dump_json(exclude=options))
+    version = [_DINOV2_GRAPH] if isinstance(settings, NetworkSettings) else []
+    key = key_of(VIEWS_VERSION, settings.model_dump_json(exclude=options), *version)
     return cache_folder() / "networks" / key
 
 

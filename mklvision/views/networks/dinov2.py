@@ -1,8 +1,8 @@
 """DINOv2 (Oquab et al., TMLR 2024) as an ONNX graph.
 
 Inputs are `patches` (n, 588) as bytes, their `embeddings` (n, width), and `mass` (n + 1, 3): a
-count of 1 and a position for each token. Outputs are the final tokens, class token first, and their
-mass.
+count of 1 and a position for each token. Outputs are the final tokens, class token first, their
+mass, and what each merge chose.
 """
 
 import numpy as np

@@ -8,7 +8,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from mklkernels.arrays import Bools, Floats, unit_rows
+from mklkernels.arrays import Bools, Floats, Ints, unit_rows
 from mklvision.pictures.decoding import Pixels
 from mklvision.views.arrays import Array, on_host, unit_length
 from mklvision.views.features import LocalFeatures, grid_positions
@@ -50,7 +50,7 @@ class PictureNetwork(ABC):
     def inputs(self, pixels: Pixels) -> Inputs: ...
 
     @abstractmethod
-    def _features(self, *outputs: Array) -> list[LocalFeatures]: ...
+    def _features(self, batch: Sequence[Inputs], outputs: list[Array]) -> list[LocalFeatures]: ...
 
     def describe_all(self, batch: Sequence[Inputs]) -> list[LocalFeatures]:
         """Return each picture's features. Their descriptors stay on the device."""
@@ -58,8 +58,8 @@ class PictureNetwork(ABC):
         for row, inputs in enumerate(batch):
             by_size.setdefault(len(inputs["patches"]), []).append(row)
         for rows in by_size.values():
-            outputs = self._session.run([batch[row] for row in rows])
-            found.update(zip(rows, self._features(*outputs), strict=True))
+            alike = [batch[row] for row in rows]
+            found.update(zip(rows, self._features(alike, self._session.run(alike)), strict=True))
         return [found[row] for row in range(len(batch))]
 
     def describe(self, pixels: Pixels) -> LocalFeatures:
@@ -84,7 +84,7 @@ class ImageTower(PictureNetwork):
         patches = self._patches(pixels, _GRID, _GRID, _GRID_PATCH, "bilinear")
         return {"patches": patches, "mass": _MASS}
 
-    def _features(self, *outputs: Array) -> list[LocalFeatures]:
+    def _features(self, batch: Sequence[Inputs], outputs: list[Array]) -> list[LocalFeatures]:
         embeddings = unit_length(outputs[0])
         pairs = zip(embeddings[:, 1:], on_host(embeddings[:, 0]), strict=True)
         return [LocalFeatures(regions, _CENTRES[1:], whole) for regions, whole in pairs]
@@ -109,10 +109,13 @@ class Network(PictureNetwork):
         patches = self._patches(pixels, rows, columns, PATCH, "bicubic")
         return {"patches": patches, **self._grid_inputs(rows, columns)}
 
-    def _features(self, *outputs: Array) -> list[LocalFeatures]:
+    def _features(self, batch: Sequence[Inputs], outputs: list[Array]) -> list[LocalFeatures]:
         tokens, mass = outputs[0], on_host(outputs[1])
         positions = mass[:, 1:, 1:] / mass[:, 1:, :1]
-        return list(map(LocalFeatures, tokens[:, 1:], positions, on_host(tokens[:, 0])))
+        owners = _owners(len(batch), len(batch[0]["patches"]), list(map(on_host, outputs[2:])))
+        rows = [round(0.5 / inputs["mass"][1, 1]) for inputs in batch]
+        grids = [each.reshape(n, -1) for each, n in zip(owners, rows, strict=True)]
+        return list(map(LocalFeatures, tokens[:, 1:], positions, on_host(tokens[:, 0]), grids))
 
     def _make_grid_inputs(self, rows: int, columns: int) -> Inputs:
         width = self._positions.shape[2]
@@ -123,3 +126,20 @@ class Network(PictureNetwork):
         mass = np.ones((rows * columns + 1, 3), np.float32)
         mass[1:, 1:] = grid_positions(rows, columns)
         return {"embeddings": np.concatenate(parts, axis=2).reshape(-1, width), "mass": mass}
+
+
+def _owners(n_pictures: int, n_patches: int, choices: list[Array]) -> Ints:
+    """Follow `Transformer._merge`, and return the token that each patch ended up in."""
+    owners, pictures = (
+        np.tile(np.arange(n_patches), (n_pictures, 1)),
+        np.arange(n_pictures)[:, None],
+    )
+    n_tokens, n_leaving = n_patches, n_patches // 8
+    for order, targets in zip(choices[::2], choices[1::2], strict=True):
+        n_staying = order.shape[1] - n_leaving
+        moved = np.empty((n_pictures, n_tokens), np.int64)  # counted without the class token
+        moved[:, ::2] = n_staying + np.arange(n_tokens - order.shape[1])
+        moved[:, 1::2] = n_staying + targets[..., 0]
+        moved[pictures, 2 * order[:, n_leaving:] + 1] = np.arange(n_staying)
+        owners, n_tokens = moved[pictures, owners], n_tokens - n_leaving
+    return owners

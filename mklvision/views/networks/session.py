@@ -21,7 +21,7 @@ class Session(Protocol):
     """Threads may share one."""
 
     def run(self, batch: Sequence[Inputs]) -> list[Array]:
-        """Return the graph's outputs in float32, each with a first axis for the batch.
+        """Return the graph's outputs, each with a first axis for the batch.
 
         All the batch's inputs of one name have one shape.
         """

@@ -72,7 +72,8 @@ class _Program:
             values[output] = function(*[values[name] for name in inputs])
             for name in spent:
                 del values[name]
-        return [values[name].float() for name in self._outputs]
+        outputs = [values[name] for name in self._outputs]
+        return [each.float() if each.is_floating_point() else each for each in outputs]
 
     def _stacked(self, arrays: list[Any]) -> Tensor:
         """An array that many pictures share, such as their grid's positions, travels once."""

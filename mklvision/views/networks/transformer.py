@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 from mklkernels.arrays import Floats
 
@@ -50,6 +50,12 @@ class _Graph:
         array = np.array(value, np.int64) if isinstance(value, tuple) else value
         self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))
         return str(self.constants[-1].name)
+
+
+def expose_merges(graph: GraphProto) -> None:
+    """Add two outputs for each merge: the even tokens in order of leaving, and their targets."""
+    choices = [node.output[-1] for node in graph.node if node.op_type in ("TopK", "ArgMax")]
+    graph.output.extend(helper.make_tensor_value_info(c, TensorProto.INT64, None) for c in choices)
 
 
 class LayerNames(NamedTuple):
@@ -90,6 +96,7 @@ class Transformer:
         graph = helper.make_graph(
             self._graph.nodes, type(self).__name__, inputs, outputs, self._graph.constants
         )
+        expose_merges(graph)
         opsets = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
         return bytes(
             helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()

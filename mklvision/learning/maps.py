@@ -1,0 +1,100 @@
+"""Giving a trained model its maps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mklkernels.parallel import on_all_cores
+from mklvision.base.cache import Cache
+from mklvision.base.progress import Progress
+from mklvision.labels.answers import YES
+from mklvision.labels.boxes import Box
+from mklvision.learning.collection import Collection
+from mklvision.learning.map_examples import MapExamples
+from mklvision.learning.map_learner import MapLearner, TagMap, TokenSpace
+from mklvision.model.maps import Locator
+from mklvision.model.model import Model
+
+
+def with_maps(
+    model: Model, collection: Collection, cache: Cache, progress: Progress,
+    earlier: Model | None = None,
+) -> Model:  # fmt: skip
+    """Return the model with maps, learned from the `collection` that it was trained on.
+
+    An `earlier` model adds its boxes, and the maps of tags whose examples are gone.
+    """
+    if "network" not in model.config.networks:
+        return model
+    given = zip(collection.digests, collection.dataset.boxes or (), strict=False)
+    model = replace(model, boxes=_boxes(model, dict(given), earlier.boxes if earlier else {}))
+    locator = Locator.of_names(len(model.tags), model.names)
+    kept = earlier if earlier and earlier.locator and _same_tokens(model, earlier) else None
+    if (model.labels == YES).any():
+        paths = dict(zip(collection.digests, collection.paths, strict=True))
+        (pictures := MapExamples(model, paths, cache)).fetch(progress)
+        if space := TokenSpace.of(pictures, kept.locator if kept else None):
+            learner, tags = MapLearner(model, pictures, space, locator), range(len(model.tags))
+            learned = progress(on_all_cores(learner.learn, tags), "Learning places", len(tags))
+            locator = _assembled(list(learned), space)
+    if kept is not None:
+        locator = _with_earlier(locator, model, kept)
+    has_maps = locator.counts.any() or locator.name_shares.any()
+    return replace(model, locator=locator if has_maps else None)
+
+
+def _boxes(
+    model: Model, given: Mapping[str, Sequence[Box]], earlier: Mapping[str, Sequence[Box]]
+) -> dict[str, Sequence[Box]]:
+    """New boxes replace a picture's earlier ones of that tag."""
+    boxes = {}
+    for digest in model.digests:
+        new = {box.tag for box in given.get(digest, ())}
+        old = [box for box in earlier.get(digest, ()) if box.tag not in new]
+        if both := [*old, *given.get(digest, ())]:
+            boxes[digest] = both
+    return dict(boxes)
+
+
+def _same_tokens(one: Model, other: Model) -> bool:
+    shared = {"network", "pixels", "tile"}
+    return one.config.model_dump(include=shared) == other.config.model_dump(include=shared)
+
+
+def _assembled(learned: list[TagMap], space: TokenSpace) -> Locator:
+    planes, shares, thresholds, placed, counts = map(np.array, zip(*learned, strict=True))
+    planes = planes.T.astype(np.float32)
+    return Locator(
+        space.centre,
+        space.projection,
+        planes,
+        -space.mean @ planes,
+        shares,
+        thresholds,
+        placed,
+        counts,
+    )
+
+
+def _with_earlier(locator: Locator, model: Model, earlier: Model) -> Locator:
+    """Keep each earlier map that was learned from over twice as many pictures as are left."""
+    old = earlier.locator
+    assert old is not None
+    if not len(old.planes):
+        return locator
+    if not len(locator.planes):
+        planes = np.zeros((len(old.planes), len(model.tags)), np.float32)
+        locator = replace(locator, centre=old.centre, projection=old.projection, planes=planes)
+    shared = {"centre", "projection"}
+    arrays = {name: array.copy() for name, array in locator.arrays().items() if name not in shared}
+    for t, tag in enumerate(model.tags):
+        there = earlier.tags.index(tag) if tag in earlier.tags else None
+        if (
+            there is not None
+            and min(old.counts[there], (model.labels[:, t] == YES).sum()) > 2 * locator.counts[t]
+        ):
+            for name, array in arrays.items():
+                array[..., t] = getattr(old, name)[..., there]
+    arrays["name_shares"] *= model.names is not None
+    return replace(locator, **arrays)

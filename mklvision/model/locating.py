@@ -1,0 +1,104 @@
+"""From pictures to their tags and those tags' places, as a stream."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import tee
+
+import numpy as np
+
+from mklkernels.arrays import Floats
+from mklvision.base.cache import Cache, key_of
+from mklvision.base.errors import MklvisionError, UnreadablePicture
+from mklvision.model.annotation import Annotation, annotations_of, with_answers
+from mklvision.model.located import Detection, Located
+from mklvision.model.model import Model, Outputs
+from mklvision.model.objects import find_objects
+from mklvision.model.scoring import scored
+from mklvision.pictures.decoding import Picture, upright_size
+from mklvision.views.described import Described
+from mklvision.views.extraction import Extractor
+from mklvision.views.jobs import Job, checksum
+from mklvision.views.sources import Sources
+
+
+def check_locates(model: Model) -> None:
+    """Refuse a model that has no maps, and say how it gets them."""
+    if model.locator is not None:
+        return
+    if "network" in model.config.networks:
+        raise MklvisionError(
+            "This model was saved without maps. To learn them, train it again: "
+            "mklvision train DATA --from MODEL -o MODEL."
+        )
+    raise MklvisionError(
+        "This model has no network that could show places. Train one with the preset default, "
+        "fast, accurate or tiled."
+    )
+
+
+def locate_pictures(
+    model: Model, pictures: Iterable[Picture], cache: Cache, everything: bool = False
+) -> Iterator[Located]:
+    """Yield each picture with the objects of its yeses and reviews, or of `everything`."""
+    check_locates(model)
+    assert model.locator is not None
+    parts = [checksum(array) for array in model.locator.arrays().values()]
+    key = key_of(model.fingerprint, _extractor(model, cache).key, parts)
+    results, again = tee(
+        Job(partial(_run, model), key, model.locating_config).over(pictures, cache)
+    )
+    annotations = with_answers((_annotation(model, result) for result in results), model)
+    return (
+        _located(model, annotation, result, everything)
+        for annotation, result in zip(annotations, again, strict=True)
+    )
+
+
+def _extractor(model: Model, cache: Cache) -> Extractor:
+    assert model.locator is not None
+    names = dict.fromkeys([*model.needed_views, *model.locator.views])
+    return Extractor(Sources(model.config, cache), model.vocabularies, names)
+
+
+def _run(model: Model, pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:
+    """Yield each picture with its outputs, its maps and its size in the place of its views."""
+    locator = model.locator
+    assert locator is not None
+    for result, row in scored(model, _extractor(model, cache), pictures):
+        try:
+            if result.error is None:
+                maps = locator.maps(result.views, model.names).astype(np.float16)
+                row |= {"maps": maps, "size": np.array(upright_size(result.picture))}
+            yield replace(result, views=row)
+        except UnreadablePicture as error:
+            yield Described(result.picture, error=str(error))
+
+
+def _annotation(model: Model, result: Described) -> Annotation:
+    row = [result.views[name] for name in Outputs._fields if result.error is None]
+    return next(annotations_of(model, [result], Outputs._make(row) if row else model.apply([])))
+
+
+def _located(model: Model, annotation: Annotation, result: Described, everything: bool) -> Located:
+    if result.error is not None:
+        return Located(annotation)
+    locator = model.locator
+    assert locator is not None
+    width, height = size = result.views["size"].tolist()
+    detections, maps = list[Detection](), dict[str, Floats]()
+    for t, (tag, grid) in enumerate(
+        zip(model.tags, result.views["maps"].astype(np.float32), strict=True)
+    ):
+        is_there = annotation.decisions[tag] != "no"
+        chance = float(is_there) if tag in annotation.by_people else annotation.probabilities[tag]
+        maps[tag] = chance * grid
+        if not (everything or (is_there and locator.placed[t])):
+            continue
+        objects = find_objects(grid, locator.thresholds[t])
+        for found in objects if is_there and locator.placed[t] else objects[:1]:
+            left, top, right, bottom = (found.edges * (*size, *size)).tolist()
+            box, (x, y) = (left, top, right - left, bottom - top), (found.peak * size).tolist()
+            outline = [(x, y) for x, y in (found.outline * size).tolist()]
+            detections.append(Detection(tag, chance * found.height, box, (x, y), outline))
+    return Located(annotation, (width, height), sorted(detections, key=lambda d: -d.score), maps)
