@@ -97,6 +97,21 @@ def tiny_network(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def maps_file(session_cache, folders, tiny_network, tmp_path_factory):
+    """A model that locates. Its boxes mean nothing, but differ from picture to picture."""
+    from mklvision import Box, Tagger, read_dataset
+
+    folder, dataset = tmp_path_factory.mktemp("maps-model"), read_dataset(folders)
+    (folder / "c.toml").write_text(
+        f"network = {{ name = '{tiny_network}', tokens = 36 }}\n"
+        "vocabularies = { tokens.words = 16, coarse = { words = 8, dimensions = 16 } }\n"
+    )
+    boxes = [[Box(path.parent.name, 0.1, 0.2, 0.5, 0.9)] for path in dataset.pictures]
+    Tagger.train(dataset.with_boxes(boxes), folder / "c.toml").save(folder / "model.mklv")
+    return folder / "model.mklv"
+
+
+@pytest.fixture(scope="session")
 def tiny_image_text(tmp_path_factory):
     """A small SigLIP 2 with random weights, so its words mean nothing."""
     from tiny_siglip import write_siglip

@@ -15,13 +15,16 @@ from types import SimpleNamespace
 
 import httpx
 import numpy as np
+from PIL import ExifTags, Image
 
 from samples import draw
 
 
-def jpeg(tag, seed, size=(64, 80)):
-    file = io.BytesIO()
-    draw(tag, np.random.default_rng(seed), size).save(file, "JPEG", quality=90)
+def jpeg(tag, seed, size=(64, 80), orientation=None):
+    file, exif = io.BytesIO(), Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation or 1
+    more = {"exif": exif} if orientation else {}
+    draw(tag, np.random.default_rng(seed), size).save(file, "JPEG", quality=90, **more)
     return file.getvalue()
 
 

@@ -1,4 +1,4 @@
-from .decoding import Upload, opened, read_pixels, thumbnail
+from .decoding import Upload, opened, read_pixels, thumbnail, upright_size
 from .finding import is_picture
 from .identity import signature
 from .inputs import PictureFiles, count_pictures
@@ -14,4 +14,5 @@ __all__ = [
     "read_pixels",
     "signature",
     "thumbnail",
+    "upright_size",
 ]

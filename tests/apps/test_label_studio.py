@@ -6,22 +6,29 @@ import json
 import os
 import re
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import numpy as np
 import pytest
 from PIL import Image
 from skimage import data
 
+from mklapps.plugins.label_studio.boxes import read_boxes
 from mklapps.plugins.label_studio.client import Studio, split_address
 from mklapps.plugins.label_studio.form import read_form
 from mklapps.plugins.label_studio.labels import note_choices, read_labels
 from mklapps.plugins.label_studio.names import names_of
 from mklapps.plugins.label_studio.pictures import fetch
+from mklapps.plugins.label_studio.predicting import Predictor
+from mklapps.plugins.label_studio.projects import given_version
+from mklapps.plugins.label_studio.training import retrain
 from mklapps.plugins.label_studio.versions import Versions
-from mklvision import Annotation, MklvisionError, Tagger, load_config
+from mklvision import Annotation, Detection, Located, MklvisionError, Tagger, load_config
 from mklvision.base.errors import UnreadablePicture
-from servers import serving, stand_in
+from mklvision.evaluation import Comparison
+from servers import jpeg, serving, stand_in
 from studio_journey import PICTURES, RECORDING, SERVER_TOKEN, tag_of, wait_for_training
 
 PERSONAL = "personal.access.token"
@@ -314,12 +321,15 @@ def new_project(pictures, control, *options):
     def label(answers):
         for task, done in zip(tasks, tasks_with(answers), strict=False):
             task.update(done)
+        train()
+
+    def train():
         server.post("/webhook", json={"action": "START_TRAINING", "project": {"id": 1}})
         wait_for_training(server, 1)
 
     with stand_in(answer) as studio, serving("--label-studio", studio.address, *options) as server:
         server.project, server.stored = f"{studio.address}/projects/1", stored
-        server.predict, server.label = predict, label
+        server.predict, server.label, server.train, server.tasks = predict, label, train, tasks
         yield server
 
 
@@ -349,6 +359,137 @@ def test_from_names_to_a_trained_model_and_back(named_config, run, monkeypatch, 
         assert tagger.name_weights["dog"] == 1 and server.predict()[0].startswith("mklvision-1-")
         assert "to the start" in run("label-studio", "rollback", server.project).err
         assert server.predict() == (start, predictions)
+
+
+def rectangle_labels(*values, name="b", more=""):
+    inside = "".join(v if v[0] == "<" else f'<Label value="{v}"/>' for v in values)
+    return f'<RectangleLabels name="{name}" toName="i" {more}>{inside}</RectangleLabels>'
+
+
+def box(label, x, origin="manual", name="b"):
+    value = {"x": x, "y": 10, "width": 20, "height": 40, "rectanglelabels": [label]}
+    return {"from_name": name, "type": "rectanglelabels", "value": value, "origin": origin}
+
+
+def submitted(*results, day=1, **more):
+    when = f"2020-01-{day:02}T00:00:00Z"
+    return {"result": list(results), "updated_at": when, "lead_time": 3.5} | more
+
+
+def test_boxes_beside_choices(maps_file):
+    tree = '<Choice value="Colour"><Choice value="Red"/></Choice>'
+    form = form_of(
+        rectangle_labels('<Label value="red" alias="r" maxUsages="1"/>', "Dots", "stripes"),
+        f'<Taxonomy name="what" toName="i">{tree}</Taxonomy>',
+    )
+    assert form.tags == ["Colour", "Colour|Red", "Dots", "stripes"]
+    chances = {"red": 0.9, "dots": 0.6, "stripes": 0.4}
+    found = [
+        Detection(tag, p, (x, 25, 50, 50), (0, 0), [])
+        for tag, p in chances.items()
+        for x in (20, 150)
+    ]
+    located = Located(
+        Annotation(None, chances, dict.fromkeys(chances, "review")), (200, 100), found
+    )
+    choice, *boxes = Predictor(form, Tagger.load(maps_file)).prediction(located)["result"]
+    assert choice["value"] == {"taxonomy": [["Colour", "Red"]]}
+    assert [b["value"] for b in boxes] == [
+        {"x": x, "y": 25, "width": 25, "height": 50, "rotation": 0, "rectanglelabels": [label]}
+        for label, x in (("r", 10), ("Dots", 10), ("Dots", 75))
+    ]
+    assert len({b["id"] for b in boxes}) == 3
+    assert form.chosen({"result": boxes}) == {"Colour", "Colour|Red", "Dots"}
+
+
+def test_only_peoples_boxes_are_learned_from(caplog):
+    form = form_of(rectangle_labels('<Label value="dog" alias="d"/>', "cat"))
+    ours, moved = box("d", 0, "prediction"), box("d", 50, "prediction-changed")
+    cases = [
+        ([submitted(ours)], [1, -1], []),
+        ([submitted()], [-1, -1], []),
+        ([submitted(ours, box("cat", 30))], [1, 1], [("cat", 0.3, False)]),
+        ([submitted(ours, moved)], [1, -1], [("dog", 0, True), ("dog", 0.5, False)]),
+        (
+            [submitted(ours, day=3), submitted(moved, day=2), submitted(box("d", 70))],
+            [1, -1],
+            [("dog", 0.5, False)],
+        ),
+        ([submitted(box("d", 120), box("cat", 0, name="other"))], [1, -1], []),
+    ]
+    left_out = [submitted(ours, lead_time=None), submitted(moved, was_cancelled=True)]
+    tasks = [{"id": i, "annotations": a} for i, a in enumerate([*(c[0] for c in cases), left_out])]
+    tasks, labels = read_labels(form, tasks, {})
+    assert labels.tolist() == [case[1] for case in cases]
+    found = [[(b.tag, b.left, b.difficult) for b in own] for own in read_boxes(form, tasks)]
+    assert found == [case[2] for case in cases]
+    assert "task 5: the box of dog lies outside" in caplog.text
+
+
+def test_from_predicted_boxes_to_corrected_ones(
+    maps_file, model_file, run, monkeypatch, empty_records
+):
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", "key")
+    tags = ["dots", "red", "stripes"] * 4
+    pictures = [jpeg(tag, i, orientation=6 if tag == "red" else 1) for i, tag in enumerate(tags)]
+
+    def edges(prediction):
+        values = [result["value"] for result in prediction["result"]]
+        return [[v["x"], v["y"], v["width"], v["height"]] for v in values]
+
+    def percent(located):
+        return [
+            pytest.approx(100 * np.array(d.box) / (located.size * 2)) for d in located.detections
+        ]
+
+    def latest():
+        return Tagger.load(max(empty_records.glob("label-studio/*/version-*.mklv")))
+
+    with new_project(pictures, rectangle_labels(*tags[:3]), maps_file) as server:
+        start, predictions = server.predict()
+        expected = list(map(percent, Tagger.load(maps_file).locate(pictures)))
+        assert list(map(edges, predictions)) == expected and sum(map(bool, expected)) > 8
+        push, status = (("label-studio", name, server.project) for name in ("push", "status"))
+        assert "asks for boxes" in run(*push, "--model", model_file, status=1).err
+        assert f"Stored 12 predictions as {start}" in run(*push, "--model", maps_file).err
+        assert list(map(edges, server.stored)) == expected
+
+        for task, tag in zip(server.tasks, tags, strict=True):
+            task["annotations"] = [submitted(box(tag, 5, "prediction"))]
+        server.tasks[0]["annotations"] = [submitted(box("dots", 50, "prediction-changed"))]
+        server.train()
+        assert "people's boxes on 1." in run(*status).out
+        server.tasks[0]["annotations"][0]["result"][0]["value"]["x"] = 60
+        again = partial(retrain, Studio.at(server.project), 1, latest().model.config, None)
+        assert "Version 2 is in use" in again() and again() is None  # only a box has changed
+        ((learned,),) = latest().model.boxes.values()
+        assert learned.edges == pytest.approx((0.6, 0.1, 0.8, 0.5))
+        name, predictions = server.predict()
+        assert name.startswith("mklvision-2-")
+        assert edges(predictions[0]) == percent(latest().locate(pictures[0])[0]) != []
+
+
+def test_a_model_without_maps_still_gives_choices(tagger):
+    boxes_only = Predictor(form_of(rectangle_labels("red")), tagger)
+    assert not boxes_only.is_useful and "Train one with" in boxes_only.why_no_boxes
+    both = Predictor(form_of(choices("c", "red"), rectangle_labels("red")), tagger)
+    (result,) = both.prediction(*both.work.stream([jpeg("red", 0)]))["result"]
+    assert both.is_useful and result["value"] == {"choices": ["red"]}
+
+
+def test_other_maps_are_another_version(maps_file):
+    one, with_boxes = Tagger.load(maps_file), form_of(rectangle_labels("red"))
+    locator = replace(one.model.locator, thresholds=one.model.locator.thresholds / 2)
+    other, plain = Tagger(replace(one.model, locator=locator)), form_of(choices("c", "red"))
+    assert given_version(one, with_boxes) != given_version(other, with_boxes)
+    assert given_version(one, plain) == given_version(other, plain)
+
+
+def test_new_boxes_may_cost_a_little(maps_file, tmp_path):
+    versions, tagger = Versions(tmp_path), Tagger.load(maps_file)
+    assert "Kept the old" in versions.offer(tagger, Comparison(1, 0.97))
+    assert "Kept the old" in versions.offer(tagger, Comparison(1, 0.9), tolerance=0.05)
+    assert "is in use" in versions.offer(tagger, Comparison(1, 0.97), tolerance=0.05)
 
 
 def test_a_version_of_names_alone_can_be_kept(named_config, tmp_path):

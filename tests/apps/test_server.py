@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 import shutil
 import stat
@@ -30,9 +31,9 @@ def server(model_file):
         yield client
 
 
-def upload(server, *contents, **fields):
+def upload(server, *contents, route="/v1/annotate", **fields):
     files = [("files", (f"{i}.jpg", content)) for i, content in enumerate(contents)]
-    return server.post("/v1/annotate", files=files, data=fields)
+    return server.post(route, files=files, data=fields)
 
 
 def test_server_command_and_library_agree(server, model_file, run, tmp_path, empty_cache):
@@ -62,6 +63,34 @@ def test_an_unreadable_picture_gets_its_own_error(server):
     results = results.json()["results"]
     assert [r["tags"] for r in results] == [["red"], [], [], [], ["dots"]]
     assert [r["error"] is not None for r in results] == [False, True, True, True, False]
+
+
+def test_boxes_on_request(maps_file):
+    pictures, tagger = (
+        [jpeg("red", 0, orientation=6), b"text", jpeg("dots", 1)],
+        Tagger.load(maps_file),
+    )
+    routes = "/v1/annotate", "/v1/locate", "/v1/locate?all=true"
+    with serving(maps_file, "--max-files", 3) as server, ThreadPoolExecutor(3) as pool:
+        answers = pool.map(lambda route: upload(server, *pictures, route=route).json(), routes)
+        plain, some, everything = (answer["results"] for answer in answers)
+        assert server.get("/v1/model").json()["locates"]
+        assert upload(server, *pictures, b"", route="/v1/locate").status_code == 413
+        assert upload(server, *pictures, route="/v1/locate?all=some").status_code == 422
+    assert [(r["width"], r["height"]) for r in some] == [(64, 80), (None, None), (80, 64)]
+    assert [{d["tag"] for d in r["detections"]} for r in some] == [{"red"}, set(), {"dots"}]
+    for results in (some, everything):
+        located = tagger.locate(pictures, everything=results is everything)
+        for old, new, own in zip(plain, results, located, strict=True):
+            assert new.keys() - old.keys() == {"width", "height", "detections"}
+            assert old["decisions"] == new["decisions"] and old["error"] == new["error"]
+            assert new["detections"] == json.loads(json.dumps(list(map(vars, own.detections))))
+
+
+def test_a_model_without_maps_says_how_to_get_them(server):
+    answer = upload(server, jpeg("red", 0), route="/v1/locate")
+    assert answer.status_code == 409 and "Train one with" in answer.json()["detail"]
+    assert not server.get("/v1/model").json()["locates"]
 
 
 def test_limits(server):
@@ -265,6 +294,9 @@ def test_tags_by_name(named_config, tmp_path):
         ):
             answer = upload(server, picture, tags=tags)
             assert answer.status_code == status and advice in answer.json()["detail"]
+
+        (result,) = upload(server, picture, route="/v1/locate?all=1", tags="cat").json()["results"]
+        assert result["detections"][0]["tag"] == "cat"
 
         children = psutil.Process(server.pid).children()
         next(child for child in children if "spawn_main" in " ".join(child.cmdline())).kill()

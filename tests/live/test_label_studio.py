@@ -106,7 +106,7 @@ def personal_token(studio):
 
 
 @contextmanager
-def page_of(studio, number, task):
+def page_of(studio, number, task, screenshot="label-studio.png"):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.route(lambda url: not url.startswith(studio.address), lambda route: route.abort())
@@ -119,7 +119,7 @@ def page_of(studio, number, task):
         try:
             yield page
         finally:
-            page.screenshot(path=TOOLS / "label-studio.png")
+            page.screenshot(path=TOOLS / screenshot)
 
 
 class Recorder:

@@ -29,11 +29,14 @@ def cvat(
         ),
     ],
     threshold: Annotated[
-        float | None, Option(min=0, max=1, help="Give every tag from this probability up.")
+        float | None, Option(min=0, max=1, help="Give all from this probability up.")
     ] = None,
+    boxes: Annotated[
+        bool, Option("--boxes", help="Give labels of the type Any rectangles instead of tags.")
+    ] = False,
     config: Config = None,
 ) -> None:
-    """Add tags to the frames of a CVAT task."""
+    """Add tags and rectangles to the frames of a CVAT task."""
     require("cvat_sdk", "cvat")
     from mklapps.plugins.cvat import annotate_task
     from mklvision import Tagger, load_config
@@ -44,4 +47,5 @@ def cvat(
     if models and config is not None:
         raise MklvisionError("A model has its own settings. Leave out --config or the model.")
     model = Tagger.load(Path(models[0])) if models else load_config(config or "default")
-    say(f"Added {annotate_task(model, task, threshold)} tags.")
+    done = annotate_task(model, task, threshold, boxes)
+    say(f"Added {done.given} tags" + (f" and {done.rectangles} rectangles." if done.drawn else "."))

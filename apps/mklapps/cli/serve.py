@@ -40,7 +40,7 @@ def serve(
     max_queue: Annotated[int, Option(min=1, help="Pictures that may wait.")] = Limits.queue,
     max_tags: Annotated[int, Option(min=1, help="That one request may name.")] = Limits.tags,
 ) -> None:
-    """Tag pictures over HTTP, and be a backend for Label Studio."""
+    """Tag and locate over HTTP, and be a backend for Label Studio."""
     from mklapps.cli import serving
 
     limits = Limits(max_mb, max_files, max_megapixels, max_queue, max_tags)

@@ -56,7 +56,7 @@ def serve(
         if studio is not None:
             if settings and settings.names and not names:
                 # The download and the loading happen now, and not at Label Studio's first request.
-                ready(named.get(settings, {"picture": ""}).result())
+                ready(named.get(settings, {"picture": ""}).result(), locate=True)
             backend = Backend(studio, served, named, queue, limits, settings).router()
         app = make_app(served, named, queue, limits, token, backend)
         own, port = listener.getsockname()[:2]

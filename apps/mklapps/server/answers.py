@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from mklapps.server.naming import reads_names
-from mklvision import Annotation, Tagger
+from mklvision import Annotation, Located, Tagger
 
 _REFUSALS = {
     400: "The body is malformed.",
@@ -45,17 +45,46 @@ class Result(BaseModel):
     by_person: list[str] = Field(description="The tags whose decision is a person's.")
 
     @classmethod
-    def of(cls, name: str, a: Annotation) -> Self:
+    def of(cls, name: str, a: Annotation, **more: Any) -> Self:
         return cls(
             name=name, status=a.status, tags=a.tags, review=a.to_review,
             probabilities=a.probabilities, decisions=a.decisions, error=a.error, by=a.by,
-            by_person=[tag for tag in a.decisions if tag in a.by_people],
+            by_person=[tag for tag in a.decisions if tag in a.by_people], **more,
         )  # fmt: skip
 
 
 class Results(BaseModel):
     model: str = Field(description="The `id` of the model that answered.")
     results: list[Result] = Field(description="One for each upload, in order.")
+
+
+class Detection(BaseModel):
+    """One object. All is in pixels of the upright picture, from its top left corner."""
+
+    tag: str
+    score: float = Field(description="The tag's probability; less, for a further object.")
+    box: tuple[float, float, float, float] = Field(description="x, y, width and height.")
+    peak: tuple[float, float] = Field(description="The x and y where the tag's map is highest.")
+    outline: list[tuple[float, float]] = Field(description="A polygon around the object.")
+
+
+class LocatedResult(Result):
+    """What the model says about one picture, and where."""
+
+    width: int | None = Field(description="Of the upright picture, if it could be read.")
+    height: int | None
+    detections: list[Detection] = Field(description="The highest score first.")
+
+    @classmethod
+    def of_located(cls, name: str, located: Located) -> Self:
+        width, height = located.size if located.annotation.error is None else (None, None)
+        detections = [Detection(**vars(found)) for found in located.detections]
+        return cls.of(name, located.annotation, width=width, height=height, detections=detections)
+
+
+class LocatedResults(BaseModel):
+    model: str = Field(description="The `id` of the model that answered.")
+    results: list[LocatedResult] = Field(description="One for each upload, in order.")
 
 
 class Description(BaseModel):
@@ -65,6 +94,7 @@ class Description(BaseModel):
     network: str | None = Field(description="The DINOv2 among `networks`.")
     networks: list[str] = Field(description="Those that it runs on each picture.")
     takes_tags: bool = Field(description="Whether a request may name its own `tags`.")
+    locates: bool = Field(description="Whether it has maps, which /v1/locate needs.")
     name_weights: dict[str, float] = Field(
         description="Each name's share in its tag's score: 1 with no example, 0 if it misleads."
     )
@@ -79,5 +109,5 @@ class Description(BaseModel):
             id=model.fingerprint, tags=tagger.tags, pictures=len(model.labelled),
             network=networks.get("network"), networks=list(networks.values()),
             takes_tags=reads_names(tagger), name_weights=tagger.name_weights,
-            view_weights=tagger.view_weights, refused=refused,
+            locates=model.locator is not None, view_weights=tagger.view_weights, refused=refused,
         )  # fmt: skip

@@ -2,9 +2,9 @@
 
 import asyncio
 from importlib.metadata import version
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi import APIRouter, Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse, Response
 from fastapi.security import HTTPBearer
@@ -12,15 +12,28 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 
-from mklapps.server.answers import Description, Health, Result, Results, refusals
+from mklapps.server.answers import (
+    Description,
+    Health,
+    LocatedResult,
+    LocatedResults,
+    Result,
+    Results,
+    refusals,
+)
 from mklapps.server.guard import Guard, refuse
 from mklapps.server.limits import Limits, Refusal
 from mklapps.server.metrics import Counting, Metrics
 from mklapps.server.naming import NamedTaggers, reads_names
-from mklapps.server.queue import Queue
+from mklapps.server.queue import Queue, Work
 from mklapps.server.served import Served
 from mklapps.server.uploads import BODY, tags_in, uploaded
-from mklvision import MklvisionError, Tagger
+from mklvision import Located, MklvisionError, Tagger
+from mklvision.model import check_locates
+
+_Everything = Annotated[
+    bool, Query(alias="all", description="Give the best box of every other tag too.")
+]
 
 
 def make_app(
@@ -52,16 +65,30 @@ def make_app(
         names = dict.fromkeys(tags_in(fields, limits), "")
         return await asyncio.wrap_future(named.get(own.model.config, names))
 
+    async def answer(
+        request: Request, with_boxes: bool = False, everything: bool = False
+    ) -> tuple[str, list[tuple[str, Located]]]:
+        """Return the model's id, and each upload's name and result."""
+        async with uploaded(request, limits, queue) as (pictures, tags):
+            used = await by_name(tags) if tags else tagger()
+            if with_boxes:
+                _check_maps(used)
+            results = await queue.run(Work(used, with_boxes, everything), pictures)
+        for result in results:
+            metrics.pictures.labels(result.annotation.status).inc()
+        return used.model.fingerprint, [(p.name, r) for p, r in zip(pictures, results, strict=True)]
+
     @private.post("/v1/annotate", openapi_extra=BODY, responses=refusals(400, 404, 409, 422, 503))
     async def annotate(request: Request) -> Results:
         """Tag pictures. One that cannot be read gets an `error`, and the others are answered."""
-        async with uploaded(request, limits, queue) as (pictures, tags):
-            used = await by_name(tags) if tags else tagger()
-            annotations = await queue.annotate(used, pictures)
-        for annotation in annotations:
-            metrics.pictures.labels(annotation.status).inc()
-        results = [Result.of(p.name, a) for p, a in zip(pictures, annotations, strict=True)]
-        return Results(model=used.model.fingerprint, results=results)
+        used, results = await answer(request)
+        return Results(model=used, results=[Result.of(name, r.annotation) for name, r in results])
+
+    @private.post("/v1/locate", openapi_extra=BODY, responses=refusals(400, 404, 409, 422, 503))
+    async def locate(request: Request, everything: _Everything = False) -> LocatedResults:
+        """Tag pictures, and give boxes for their yeses and reviews."""
+        used, results = await answer(request, True, everything)
+        return LocatedResults(model=used, results=[LocatedResult.of_located(*r) for r in results])
 
     @private.get("/v1/model", responses=refusals(404))
     def model() -> Description:
@@ -101,6 +128,13 @@ def make_app(
     app.add_middleware(Guard, token=token, megabytes=limits.megabytes)
     app.add_middleware(Counting, metrics=metrics)
     return app
+
+
+def _check_maps(tagger: Tagger) -> None:
+    try:
+        check_locates(tagger.model)
+    except MklvisionError as error:
+        raise Refusal(409, str(error)) from None
 
 
 async def _point_to_docs(request: Request, error: Any) -> Response:

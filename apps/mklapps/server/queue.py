@@ -1,4 +1,4 @@
-"""The pictures that wait, and a thread for each core that tags them.
+"""The pictures that wait, and a thread for each core that tags or locates them.
 
 A thread takes its share of all that wait, from whatever requests: scoring several at once costs
 little more than one.
@@ -8,14 +8,14 @@ import asyncio
 import logging
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from mklapps.server.limits import Limits, Refusal
 from mklkernels.parallel import become_worker, count_threads
-from mklvision import Annotation, MklvisionError, Tagger
+from mklvision import Annotation, Located, MklvisionError, Tagger
 from mklvision.base import Cache
 from mklvision.pictures import Upload
 
@@ -25,10 +25,25 @@ _MOST_AT_ONCE = 8
 _REQUESTS_HELD = 4  # of the largest size
 
 
-class _Waiting(NamedTuple):
+class Work(NamedTuple):
+    """What to do with a picture. Pictures with equal work can share a batch."""
+
     tagger: Tagger
+    locate: bool = False
+    everything: bool = False
+    """As for `Tagger.locate`."""
+
+    def stream(self, pictures: Iterable[Upload]) -> Iterator[Located]:
+        """Without `locate`, a result has only its annotation."""
+        if self.locate:
+            return self.tagger.stream_located(pictures, self.everything)
+        return map(Located, self.tagger.stream(pictures))
+
+
+class _Waiting(NamedTuple):
+    work: Work
     picture: Upload
-    answer: Future[Annotation]
+    answer: Future[Located]
 
 
 class Queue:
@@ -60,8 +75,8 @@ class Queue:
         finally:
             self.pictures, self._bytes = self.pictures - pictures, self._bytes - size
 
-    async def annotate(self, tagger: Tagger, pictures: list[Upload]) -> list[Annotation]:
-        waiting = [_Waiting(tagger, picture, Future()) for picture in pictures]
+    async def run(self, work: Work, pictures: list[Upload]) -> list[Located]:
+        waiting = [_Waiting(work, picture, Future()) for picture in pictures]
         with self._changed:
             self._waiting.extend(waiting)
             self._changed.notify(len(waiting))
@@ -77,7 +92,7 @@ class Queue:
             self._changed.wait_for(lambda: self._waiting)
             share = min(-(-len(self._waiting) // self._threads), _MOST_AT_ONCE)
             batch = [self._waiting.popleft()]
-            while len(batch) < share and self._waiting[0].tagger is batch[0].tagger:
+            while len(batch) < share and self._waiting[0].work == batch[0].work:
                 batch.append(self._waiting.popleft())
             return batch
 
@@ -85,15 +100,16 @@ class Queue:
 def _answer(batch: list[_Waiting]) -> None:
     if len(batch) > 1:
         with suppress(Exception):  # one by one, it shows which picture is at fault
-            annotations = batch[0].tagger.annotate([each.picture for each in batch])
-            for each, annotation in zip(batch, annotations, strict=True):
-                each.answer.set_result(annotation)
+            results = list(batch[0].work.stream([each.picture for each in batch]))
+            for each, result in zip(batch, results, strict=True):
+                each.answer.set_result(result)
             return
-    for tagger, picture, answer in batch:
+    for work, picture, answer in batch:
         try:
-            answer.set_result(tagger.annotate(picture)[0])
+            (result,) = work.stream([picture])
+            answer.set_result(result)
         except MklvisionError as error:
             answer.set_exception(error)
         except Exception as error:  # the thread must live on
             logger.error(f"Could not describe {picture}: {error!r}")
-            answer.set_result(Annotation(None, error="it could not be described"))
+            answer.set_result(Located(Annotation(None, error="it could not be described")))

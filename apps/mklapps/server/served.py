@@ -16,9 +16,13 @@ logger = logging.getLogger("mklvision")
 _LOOK_EVERY = 0.25
 
 
-def ready(tagger: Tagger) -> Tagger:
-    """Tag a new picture, so that no request waits for the networks or fails."""
-    tagger.annotate(np.random.default_rng().integers(0, 256, (64, 64, 3), np.uint8))
+def ready(tagger: Tagger, locate: bool = False) -> Tagger:
+    """Tag a new picture, so that no request waits for the networks or fails.
+
+    Maps may need one more network, which only `locate` loads.
+    """
+    run = tagger.locate if locate and tagger.model.locator else tagger.annotate
+    run(np.random.default_rng().integers(0, 256, (64, 64, 3), np.uint8))
     return tagger
 
 

@@ -6,8 +6,8 @@ import fiftyone as fo
 
 _FILES = {
     "fiftyone.yml": """name: "@mklvision/tagger"
-description: Tag by name, learn your own tags from a label field, and see what to label next.
-version: "1.1.0"
+description: Tag by name, learn your own tags, find their boxes, and see what to label next.
+version: "1.2.0"
 operators: [tag_by_name, learn, apply, label_next]
 """,
     "__init__.py": "from mklapps.plugins.fiftyone.operators import register\n",

@@ -1,14 +1,26 @@
-"""From a FiftyOne collection's labels to a tagger, and back."""
+"""From a FiftyOne collection's labels to a tagger."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 import fiftyone as fo
 
-from mklapps.plugins.fiftyone.model import MARK, classifications
+from mklapps.plugins.fiftyone.predictions import MARK
+from mklapps.plugins.fiftyone.samples import is_ours, labels_in, paths_of
 from mklvision import MklvisionError, Tagger
-from mklvision.base import Config, PathLike, Progress, silent
-from mklvision.labels import BY_MODEL, YES, ParsedLabels, to_dataset
+from mklvision.base import Config, PathLike, Progress, UnreadablePicture, silent
+from mklvision.labels import (
+    BY_MODEL,
+    YES,
+    Frame,
+    ParsedLabels,
+    Region,
+    announce,
+    place_regions,
+    to_dataset,
+)
+from mklvision.pictures import upright_size
 
 LABEL_TYPES = (fo.Classification, fo.Classifications, fo.Detections, fo.Polylines)
 
@@ -23,73 +35,54 @@ def learn(
     samples: Any, field: str, config: Config | PathLike = "default",
     absent: Literal["no", "unknown"] | None = None, progress: Progress = silent,
 ) -> Tagger:  # fmt: skip
-    """Learn from a field of classifications or objects, or from the samples' `tags`."""
+    """Learn from a field of classifications or objects, or from the samples' `tags`.
+
+    Args:
+        samples: A dataset or a view of images.
+        field: The field of labels. The boxes of `Detections` teach the maps too.
+        config: A preset's name, a TOML file, or settings.
+        absent: What a tag is on a sample that lacks it. By default a no, but among `tags` unknown.
+        progress: Is told of the long steps.
+    """
     if field not in label_fields(samples):
         raise MklvisionError(
             f"{field!r} is no field of labels. Choose from {', '.join(label_fields(samples))}."
         )
     parsed = ParsedLabels(Path(field), "FiftyOne", absent == "no" if absent else field != "tags")
-    for path, value in zip(_paths(samples), samples.values(field), strict=True):
+    for path, value in zip(paths_of(samples), samples.values(field), strict=True):
         if field == "tags":
             said = [(tag, YES) for tag in value or ()]
         else:
-            name = getattr(value, "_LABEL_LIST_FIELD", None)
-            labels = [x for x in (value[name] if name else [value]) if x and x.label]
-            said = [(x.label, BY_MODEL if MARK in x.tags else YES) for x in labels]
+            said = [
+                (x.label, BY_MODEL if MARK in x.tags else YES) for x in labels_in(value) if x.label
+            ]
         by_people = any(label == YES for _, label in said)
         # An empty list is a person's "none of these", unless we wrote it.
-        empty = field != "tags" and value is not None and not said and not _is_ours(value)
+        empty = field != "tags" and value is not None and not said and not is_ours(value)
         if by_people or empty:
             entry = parsed.entry(path)
             entry.path = Path(path)
             for tag, label in said:
                 entry.set_label(tag, label)
+            if isinstance(value, fo.Detections):
+                entry.regions += _regions(value, Path(path))
     parsed.settle_tags()
+    place_regions(parsed)
+    announce(parsed)
     return Tagger.train(to_dataset(parsed), config, progress=progress)
 
 
-def apply(samples: Any, tagger: Tagger, field: str = MARK, progress: Progress = silent) -> int:
-    """Write predictions to a new field, or to one of ours. Return how many samples got them.
-
-    A sample on which a person has removed our mark from a label, or added one, stays as it is.
-    """
-    whole = samples._dataset  # a view may hide labels, or the field
-    if whole.has_field(field):
-        if getattr(whole.get_field(field), "document_type", None) is not fo.Classifications:
-            raise MklvisionError(f"The field {field!r} holds something else. Name a new one.")
-        old = dict(zip(*whole.values(["id", field]), strict=True))
-        if any(old.values()) and not any(map(_is_ours, old.values())):
-            raise MklvisionError(f"The field {field!r} holds other labels. Name a new one.")
-    else:
-        old = {}
-    free = {
-        key: path
-        for key, path in zip(samples.values("id"), _paths(samples), strict=True)
-        if (value := old.get(key)) is None
-        or (_is_ours(value) and all(MARK in x.tags for x in value.classifications))
-    }
-    annotations = progress(tagger.stream(list(free.values())), "Tagging pictures", len(free))
-    values = dict(zip(free, map(classifications, annotations), strict=True))
-    if not whole.has_field(field):
-        whole.add_sample_field(
-            field, fo.EmbeddedDocumentField, embedded_doc_type=fo.Classifications
-        )
-    whole.set_values(field, values, key_field="id", dynamic=True)
-    return sum(value is not None for value in values.values())
-
-
-def to_label(samples: Any, tagger: Tagger, count: int = 100, progress: Progress = silent) -> Any:
-    """Return a view of the samples whose labels would teach the most, in that order."""
-    ids = dict(zip(map(Path, _paths(samples)), samples.values("id"), strict=True))
-    paths = tagger.index([path for path in ids if path.is_file()], progress).to_label(count)
-    return samples.select([ids[path] for path in paths], ordered=True)
-
-
-def _paths(samples: Any) -> list[str]:
-    if samples.media_type != "image" or samples._is_generated:
-        raise MklvisionError("mklvision tags whole pictures. Choose a dataset or view of images.")
-    return list(samples.values("filepath"))
-
-
-def _is_ours(value: Any) -> bool:
-    return getattr(value, "given_by", None) == MARK
+def _regions(detections: Any, path: Path) -> Iterator[Region]:
+    """Yield people's boxes, which count in shares of the picture as the App shows it: upright."""
+    try:
+        frame = Frame(*upright_size(path), is_upright=True)
+    except UnreadablePicture:  # training reports it
+        return
+    for each in detections.detections:
+        if each.label and MARK not in each.tags and len(each.bounding_box or ()) == 4:
+            x, y, width, height = each.bounding_box
+            left, right = x * frame.width, (x + width) * frame.width
+            top, bottom = y * frame.height, (y + height) * frame.height
+            flags = [each.get_attribute_value(name, 0) for name in ("iscrowd", "difficult")]
+            difficult = any(flag in (1, "1") for flag in flags)
+            yield Region(each.label, str(path), frame, (left, top, right, bottom), None, difficult)

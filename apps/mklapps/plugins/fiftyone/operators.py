@@ -5,8 +5,9 @@ from typing import Any
 
 from fiftyone.operators import Operator, OperatorConfig, types
 
-from mklapps.plugins.fiftyone.labels import apply, label_fields, learn, to_label
-from mklapps.plugins.fiftyone.model import MARK
+from mklapps.plugins.fiftyone.applying import apply, to_label
+from mklapps.plugins.fiftyone.labels import label_fields, learn
+from mklapps.plugins.fiftyone.predictions import MARK
 from mklvision import MklvisionError, Tagger
 from mklvision.base import data_folder, key_of
 from mklvision.model import check_model_path
@@ -46,7 +47,7 @@ class Learn(_Base):
 
     def ask(self, ctx: Any, inputs: Any) -> None:
         fields, view = label_fields(ctx.view), types.DropdownView
-        first = next((name for name in fields[1:] if name != MARK), "tags")
+        first = next((name for name in fields[1:] if not name.startswith(MARK)), "tags")
         inputs.enum("field", fields, label="Labels", default=first, required=True, view=view())
         inputs.enum("config", preset_names(), label="Preset", default="default", view=view())
 
@@ -75,12 +76,14 @@ class Apply(_Base):
 
     def ask(self, ctx: Any, inputs: Any) -> None:
         inputs.str("field", label="Field for the predictions", default=MARK, required=True)
+        inputs.bool("boxes", label="Boxes and a heat map too", view=types.CheckboxView())
 
     def tagger(self, ctx: Any) -> Tagger:
         return Tagger.load(_model(ctx))
 
     def execute(self, ctx: Any) -> dict[str, Any]:
-        count = apply(ctx.view, self.tagger(ctx), ctx.params.get("field") or MARK)
+        field, boxes = ctx.params.get("field") or MARK, bool(ctx.params.get("boxes"))
+        count = apply(ctx.view, self.tagger(ctx), field, boxes=boxes)
         if not ctx.delegated:
             ctx.ops.reload_dataset()
         return {"outcome": f"Tagged {count} pictures."}

@@ -18,7 +18,14 @@ from mklapps.plugins.label_studio.form import Form, read_form
 from mklapps.plugins.label_studio.labels import note_choices
 from mklapps.plugins.label_studio.names import named_version, names_of
 from mklapps.plugins.label_studio.pictures import fetch
-from mklapps.plugins.label_studio.projects import UID, UNTRAINED, version_name, versions_of
+from mklapps.plugins.label_studio.predicting import Predictor
+from mklapps.plugins.label_studio.projects import (
+    UID,
+    UNTRAINED,
+    given_version,
+    version_name,
+    versions_of,
+)
 from mklapps.plugins.label_studio.trainer import Trainer
 from mklapps.server.answers import refusals
 from mklapps.server.limits import Limits, Refusal
@@ -92,6 +99,7 @@ class Backend:
         self._load = lru_cache(_LOADED)(lambda path, fingerprint: ready_tagger(path))
         # Annotations may have come while the server was down.
         self._catch_up = lru_cache(1000)(self._trainer.request)
+        self._warn_once = lru_cache(1000)(logger.warning)
 
     def router(self) -> APIRouter:
         router = APIRouter(tags=["Label Studio"], responses=refusals(400, 409, 422, 503))
@@ -116,7 +124,7 @@ class Backend:
         results: list[list[dict[str, Any]]] = [[] for _ in request.tasks]
         waiting = enumerate(request.tasks)
 
-        async def work(tagger: Tagger, own: dict[str, str]) -> None:
+        async def work(predictor: Predictor) -> None:
             for place, task in waiting:
                 if time.monotonic() > end:
                     return
@@ -125,9 +133,9 @@ class Backend:
                 except MklvisionError as error:
                     logger.warning(f"Skipped task {task.id}: {error}")
                     continue
-                (annotation,) = await self._queue.annotate(tagger, [picture])
-                if annotation.error is None:
-                    results[place] = [form.prediction(annotation, own) | {"model_version": name}]
+                (located,) = await self._queue.run(predictor.work, [picture])
+                if located.annotation.error is None:
+                    results[place] = [predictor.prediction(located) | {"model_version": name}]
 
         if load is not None:
             with self._queue.room(count := min(_AT_ONCE, len(results)), 0):
@@ -136,8 +144,11 @@ class Backend:
                 except TimeoutError:
                     logger.warning("Gave no predictions, as the model is not ready yet.")
                 else:
-                    own = form.match(tagger.tags)
-                    await asyncio.gather(*(work(tagger, own) for _ in range(count)))
+                    predictor = Predictor(form, tagger)
+                    if predictor.why_no_boxes:
+                        self._warn_once(f"{name} gives no boxes. {predictor.why_no_boxes}")
+                    if not predictor.needs_maps:
+                        await asyncio.gather(*(work(predictor) for _ in range(count)))
         return Predictions(model_version=name, results=results)
 
     async def webhook(self, event: Event) -> Training:
@@ -150,7 +161,7 @@ class Backend:
     def check(self, project: Annotated[int, Path(ge=1)]) -> Checked:
         """Check this server's way to a project and its pictures, and tell whether it trains."""
         try:
-            findings = list(check_project(self._studio, project))
+            findings = list(check_project(self._studio, project, self._trainer.config))
         except MklvisionError as error:
             raise Refusal(409, str(error)) from None
         pending = self._trainer.is_pending(project)
@@ -163,8 +174,8 @@ class Backend:
             name = version_name(version.number, version.fingerprint, form)
             path = versions.path(version)
             return name, partial(asyncio.to_thread, self._load, path, version.fingerprint)
-        if start and form.match(start.tags):
-            return version_name(0, start.model.fingerprint, form), lambda: asyncio.sleep(0, start)
+        if start and Predictor(form, start).is_useful:
+            return given_version(start, form), lambda: asyncio.sleep(0, start)
         if names := names_of(form, config := self._trainer.config):
             with suppress(Refusal):  # /setup begins the work, and must not fail for a full queue
                 self._named.get(config, names)

@@ -11,7 +11,7 @@ from mklapps.plugins.label_studio.labels import note_choices
 from mklapps.plugins.label_studio.pictures import fetch
 from mklapps.plugins.label_studio.projects import is_ours, uid_of, versions_of
 from mklvision import MklvisionError
-from mklvision.base import UnreadablePicture
+from mklvision.base import Config, UnreadablePicture
 from mklvision.pictures import read_pixels
 
 TITLE = "mklvision"
@@ -19,13 +19,21 @@ TITLE = "mklvision"
 _TRIED = 5
 
 
-def check_project(studio: Studio, number: int) -> Iterator[str]:
+def check_project(studio: Studio, number: int, config: Config) -> Iterator[str]:
+    """`config` are the settings that the project's models get."""
     yield f"Address: Label Studio {studio.version()} answers at {studio.address}."
     project = studio.project(number)
     yield f"Token: it opens the project {project['title']!r}."
     form = read_form(project["label_config"])
     note_choices(versions_of(uid_of(project)), form)
     yield f"Config: {len(form.tags)} tags, such as {', '.join(form.tags[:3])}."
+    if form.drawn and "network" in config.networks:
+        yield f"Boxes: {len(form.drawn)} of the tags get them."
+    elif form.drawn:
+        yield (
+            "Boxes: these settings have no network, so the project's models will give none. "
+            "Serve with --config default, fast, accurate or tiled."
+        )
     if not project["task_number"]:
         yield "Pictures: there are no tasks yet, so none was tried."
         return

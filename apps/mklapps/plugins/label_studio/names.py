@@ -20,14 +20,15 @@ def names_of(form: Form, config: Config) -> dict[str, str]:
     names = {}
     for control in form.controls:
         for tag in control.choices:
-            if words := described.get(tag) or _words(control, tag):
+            if tag not in names and (words := described.get(tag) or _words(control, tag)):
                 names[tag] = "" if words == levels(tag)[-1] else words
     return names
 
 
 def named_version(form: Form, config: Config, names: dict[str, str]) -> str:
     """Return what Label Studio calls the tagger for these names, without making it."""
-    settings = config.model_dump_json(include={"pixels", "image_text", "decisions"})
+    for_maps = {"network", "tile"} if form.drawn else set()
+    settings = config.model_dump_json(include={"pixels", "image_text", "decisions", *for_maps})
     return version_name(0, key_of(version("mklvision"), settings, names), form)
 
 

@@ -1,11 +1,13 @@
 """Where a project's models are kept, and what Label Studio calls them."""
 
+import hashlib
 import re
 from datetime import datetime
 from typing import Any
 
 from mklapps.plugins.label_studio.form import Form
 from mklapps.plugins.label_studio.versions import Versions
+from mklvision import Tagger
 from mklvision.base import data_folder, key_of
 
 UID = r"^[0-9]{1,18}\.[0-9]{1,18}$"
@@ -28,7 +30,17 @@ def version_name(number: int, fingerprint: str, form: Form) -> str:
         (c.name, c.kind, c.most, c.as_paths, c.choices, sorted(c.inner)) for c in form.controls
     ]
     shapes += [control.name for control in form.controls if control.required]
+    shapes += [control.most_boxes for control in form.controls if control.most_boxes]
     return f"mklvision-{number}-{key_of(fingerprint, form.image, form.key, shapes)[:8]}"
+
+
+def given_version(tagger: Tagger, form: Form) -> str:
+    """Return the name of a model that was trained elsewhere. Two may differ in their maps alone."""
+    fingerprint, locator = tagger.model.fingerprint, tagger.model.locator
+    if form.drawn and locator is not None:
+        maps = b"".join(array.tobytes() for array in locator.arrays().values())
+        fingerprint += hashlib.sha256(maps).hexdigest()
+    return version_name(0, fingerprint, form)
 
 
 def is_ours(name: str | None) -> bool:

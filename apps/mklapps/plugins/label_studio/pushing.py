@@ -10,7 +10,14 @@ from mklapps.plugins.label_studio.client import Studio
 from mklapps.plugins.label_studio.form import Form, read_form
 from mklapps.plugins.label_studio.names import named_version, names_of
 from mklapps.plugins.label_studio.pictures import fetch
-from mklapps.plugins.label_studio.projects import is_ours, uid_of, version_name, versions_of
+from mklapps.plugins.label_studio.predicting import Predictor
+from mklapps.plugins.label_studio.projects import (
+    given_version,
+    is_ours,
+    uid_of,
+    version_name,
+    versions_of,
+)
 from mklapps.plugins.label_studio.versions import Versions
 from mklapps.server.naming import from_names
 from mklkernels.parallel import thread_map
@@ -42,14 +49,18 @@ def push(
     form, versions = read_form(project["label_config"]), versions_of(uid_of(project))
     earlier = studio.call("GET", f"/api/predictions/?project={number}")
     if given is not None:
-        tagger, name = given, version_name(0, given.model.fingerprint, form)
+        tagger, name = given, given_version(given, form)
     else:
         tagger, name = _own_model(form, versions, config, {p["model_version"] for p in earlier})
-    if not (own := form.match(tagger.tags)):
+    if not (predictor := Predictor(form, tagger)).own:
         raise MklvisionError(
             f"The project has none of the model's tags: it has {', '.join(form.tags[:5])}, and "
             f"the model has {', '.join(tagger.tags[:5])}. Name them alike."
         )
+    if predictor.needs_maps:
+        raise MklvisionError(f"The project asks for boxes. {predictor.why_no_boxes}")
+    if predictor.why_no_boxes:
+        logger.warning(f"The predictions get no boxes. {predictor.why_no_boxes}")
     done = {p["task"] for p in earlier if p["model_version"] == name}
     tasks = [task for task in studio.tasks(number, False) if task["id"] not in done]
     fetched: deque[int] = deque()
@@ -67,11 +78,11 @@ def push(
                 fetched.append(task)
                 yield picture
 
-    answered = ((fetched.popleft(), annotation) for annotation in tagger.stream(pictures()))
+    answered = ((fetched.popleft(), located) for located in predictor.work.stream(pictures()))
     predictions = (
-        form.prediction(annotation, own) | {"task": task, "model_version": name}
-        for task, annotation in answered
-        if annotation.error is None
+        predictor.prediction(located) | {"task": task, "model_version": name}
+        for task, located in answered
+        if located.annotation.error is None
     )
     stored = 0
     while batch := list(islice(predictions, _BATCH)):

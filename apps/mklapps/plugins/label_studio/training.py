@@ -3,11 +3,13 @@
 import logging
 from pathlib import Path
 
+from mklapps.plugins.label_studio.boxes import read_boxes
 from mklapps.plugins.label_studio.client import Studio
 from mklapps.plugins.label_studio.form import Form, read_form
 from mklapps.plugins.label_studio.labels import Task, note_choices, read_labels
 from mklapps.plugins.label_studio.names import names_of
 from mklapps.plugins.label_studio.pictures import fetch
+from mklapps.plugins.label_studio.predicting import Predictor
 from mklapps.plugins.label_studio.projects import uid_of, versions_of
 from mklapps.server.naming import from_names
 from mklkernels.parallel import thread_map
@@ -18,9 +20,12 @@ from mklvision.pictures import is_raw
 
 logger = logging.getLogger("mklvision")
 
+_FOR_BOXES = 0.05
+"""How much lower the mAP of a model may be that brings new boxes. The mAP cannot show their use."""
+
 
 def retrain(studio: Studio, number: int, config: Config, start: Tagger | None) -> str | None:
-    """Return what happened, or None if the labels are those of last time."""
+    """Return what happened, or None if the labels and boxes are those of last time."""
     project = studio.project(number)
     form, versions = read_form(project["label_config"]), versions_of(uid_of(project))
     tasks, labels = read_labels(form, studio.tasks(number, True), note_choices(versions, form))
@@ -35,24 +40,37 @@ def retrain(studio: Studio, number: int, config: Config, start: Tagger | None) -
         rows = [row for row, path in enumerate(paths) if path]
         pictures = [path for path in paths if path]
         files = [picture.name for picture in pictures]
-        state = key_of(files, form.tags, labels[rows].tobytes(), config, names)
+        boxes = read_boxes(form, [tasks[row] for row in rows])
+        dataset = Dataset(pictures, form.tags, labels[rows]).with_boxes(boxes)
+        drawn = [repr(dataset.boxes)] if dataset.boxes else []
+        state = key_of(files, form.tags, labels[rows].tobytes(), config, names, *drawn)
         if state == versions.history().labels:
             return None
-        dataset = Dataset(pictures, form.tags, labels[rows])
-        new, current = Tagger.train(dataset, config, names=names), versions.current
-        if current is not None:
-            against = Tagger.load(versions.path(current)).compare(new, dataset)
-        elif start is not None and (own := form.match(start.tags)):
-            against = start.renamed(own).compare(new, dataset, needed=own.values())
+        new, needed = Tagger.train(dataset, config, names=names), list[str]()
+        if (current := versions.current) is not None:
+            old = Tagger.load(versions.path(current))
+        elif start is not None and (given := Predictor(form, start)).is_useful:
+            old, needed = start.renamed(given.own), list(given.own.values())
         elif names:
-            against = from_names(config, names).compare(new, dataset)
+            old = from_names(config, names)
         else:
-            against = None
-        return versions.offer(new, against, state)
+            return versions.offer(new, None, state)
+        tolerance = _FOR_BOXES if _brings_boxes(form, old, new) else 0
+        return versions.offer(new, old.compare(new, dataset, needed), state, tolerance)
     except MklvisionError as error:
         with versions.changing() as history:
             history.outcome = f"Not trained. {error}"
             return history.outcome
+
+
+def _brings_boxes(form: Form, old: Tagger, new: Tagger) -> bool:
+    """Tell whether only the new model gives boxes, or it learned from some that the old did not."""
+    if not form.drawn or new.model.locator is None:
+        return False
+    known = old.model.boxes
+    return old.model.locator is None or any(
+        list(boxes) != list(known.get(digest, ())) for digest, boxes in new.model.boxes.items()
+    )
 
 
 def _copies(studio: Studio, form: Form, tasks: list[Task], folder: Path) -> list[Path | None]:

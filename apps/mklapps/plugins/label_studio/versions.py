@@ -75,8 +75,10 @@ class Versions:
                 if version not in history.versions:
                     self.path(version).unlink(missing_ok=True)
 
-    def offer(self, tagger: Tagger, against: Comparison | None, labels: str = "") -> str:
-        """Put a tagger in use unless it lost against the old one. Return what happened."""
+    def offer(
+        self, tagger: Tagger, against: Comparison | None, labels: str = "", tolerance: float = 0
+    ) -> str:
+        """Put a tagger in use unless it lost by more than `tolerance`. Return what happened."""
         quality = tagger.expected_quality()
         figures = f"{100 * quality.map:.1f} mAP"
         if against is not None:
@@ -84,9 +86,11 @@ class Versions:
         figures += f" on {quality.pictures} held-out pictures"
         if (mean := None if math.isnan(quality.map) else quality.map) is None:
             figures = "it goes by names, as no tag has an example"
+        if boxed := len(tagger.model.boxes):
+            figures += f", with people's boxes on {boxed}"
         with self.changing() as history:
             history.labels = labels
-            if against is not None and not against.is_no_worse:
+            if against and not against._replace(old=against.old - tolerance).is_no_worse:
                 history.outcome = f"Kept the old model, as the new one was worse: {figures}."
                 return history.outcome
             history.made += 1
