@@ -4,14 +4,17 @@ import os
 import shutil
 import socket
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from skimage import data
 
 from mklvision import MklvisionError, Tagger
+from photos import overlap, write_photos
 from servers import until
 
 TOOLS = Path(os.environ["LIVE_TOOLS"])
@@ -126,31 +129,92 @@ def test_apply_model(dataset, tagger, model_file, batch_size):
     assert all(len(each) == 3 for each in labels(dataset, "all"))
 
 
-def test_the_app(fo, dataset, model_file):
-    dataset.info["mklvision_model"] = str(model_file)
-    dataset.save()
+@contextmanager
+def app_of(fo, dataset, screenshot):
     session = fo.launch_app(dataset, port=(port := free_port()), address="127.0.0.1", remote=True)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.route("**/*", lambda r: r.continue_() if "//127.0.0.1" in r.request.url else r.abort())
         try:
             page.goto(f"http://127.0.0.1:{port}")
-            for title, outcome in ("Apply a model", "Tagged 54"), ("Sort by what", "Showing 18"):
-                expect(page.get_by_text("samples").first).to_be_visible(timeout=60_000)
-                page.wait_for_timeout(3000)  # it takes no key until its operators are loaded
-                page.keyboard.press("Escape")
-                page.keyboard.press("`")
-                page.get_by_placeholder("Search operations").fill("mklvision")
-                page.get_by_text(f"mklvision: {title}").click()
-                page.get_by_role("button", name="Execute").first.click()
-                expect(page.get_by_text(outcome)).to_be_visible(timeout=60_000)
-                page.get_by_role("button", name="Close").last.click()
-            until(lambda: session.view is not None and len(session.view) == 18, 20)
+            yield session, page
         finally:
-            page.screenshot(path=TOOLS / "fiftyone.png")
+            page.screenshot(path=TOOLS / screenshot)
             session.close()
+
+
+@contextmanager
+def operator(page, title, outcome):
+    """Open its form, and run it at the end of the block."""
+    expect(page.get_by_text("samples").first).to_be_visible(timeout=60_000)
+    page.wait_for_timeout(3000)  # it takes no key until its operators are loaded
+    page.keyboard.press("Escape")
+    page.keyboard.press("`")
+    page.get_by_placeholder("Search operations").fill("mklvision")
+    page.get_by_text(f"mklvision: {title}").click()
+    yield
+    page.get_by_role("button", name="Execute").first.click()
+    expect(page.get_by_text(outcome)).to_be_visible(timeout=120_000)
+    page.get_by_role("button", name="Close").last.click()
+
+
+def test_the_app(fo, dataset, model_file):
+    dataset.info["mklvision_model"] = str(model_file)
+    dataset.save()
+    with app_of(fo, dataset, "fiftyone.png") as (session, page):
+        for title, outcome in ("Apply a model", "Tagged 54"), ("Sort by what", "Showing 18"):
+            with operator(page, title, outcome):
+                pass
+        until(lambda: session.view is not None and len(session.view) == 18, 20)
     dataset.reload()
     assert labels(dataset, "mklvision") == truths(dataset)
+
+
+def test_boxes_and_heat_maps_in_the_app(fo, run, real_networks, tmp_path):
+    run("fiftyone")
+    photos, dataset = write_photos(tmp_path), fo.Dataset()
+    dataset.add_samples([fo.Sample(path) for path, _, _ in photos])
+    Tagger.from_names(["cat", "coffee"]).save(model := tmp_path / "m.mklv")
+    dataset.info["mklvision_model"] = str(model)
+    dataset.save()
+    with app_of(fo, dataset, "fiftyone-boxes.png") as (_, page):
+        with operator(page, "Apply a model", "Tagged 3"):
+            page.get_by_label("Boxes and a heat map too").check()
+            page.wait_for_timeout(1000)
+        page.wait_for_timeout(5000)
+    dataset.reload()
+    for sample, (_, tag, edges) in zip(dataset, photos, strict=True):
+        best, heat = sample.mklvision_boxes.detections[0], sample.mklvision_heatmap.map
+        assert best.label == tag and overlap(best.bounding_box, edges) > 0.3
+        peak = np.divide(np.unravel_index(heat.argmax(), heat.shape), heat.shape)[::-1]
+        assert (edges[:2] < peak).all() and (peak < edges[2:]).all()
+
+
+def test_only_peoples_boxes_are_learned_from(fo, dataset, tagger, maps_file, tmp_path):
+    from mklapps.plugins.fiftyone import Model, apply, learn
+
+    with pytest.raises(MklvisionError, match="Train one with"):
+        apply(dataset, tagger, boxes=True)
+    tagger = Tagger.load(maps_file)
+    (broken := tmp_path / "broken.jpg").write_text("no picture")
+    dataset.add_sample(fo.Sample(broken))
+    assert apply(dataset, tagger, "guess", boxes=True) == 54
+    dataset.apply_model(Model(tagger, boxes=True), "again", skip_failures=False)
+    boxes = dataset.values("guess_boxes.detections.bounding_box")
+    assert all(boxes[:36]) and boxes == dataset.values("again_boxes.detections.bounding_box")
+    assert len(dataset.exists("guess_heatmap")) == len(dataset.exists("again_heatmap")) == 54
+    with pytest.raises(MklvisionError, match="no label by a person"):
+        learn(dataset, "guess_boxes")
+
+    for sample in dataset[:36]:
+        first = sample.guess_boxes.detections[0]
+        first.tags, first.bounding_box = [], [0.25, 0.5, 0.5, 0.25]
+        sample.save()
+    learned = learn(dataset, "guess_boxes", tagger.model.config).model.boxes.values()
+    assert [[box.edges for box in own] for own in learned] == [[(0.25, 0.5, 0.75, 0.75)]] * 36
+    boxes = dataset.values("guess_boxes.detections.bounding_box")
+    apply(dataset, tagger, "guess", boxes=True)
+    assert dataset.values("guess_boxes.detections.bounding_box") == boxes
 
 
 def test_the_example_in_the_docs(fo, folders, tmp_path, monkeypatch, capsys):

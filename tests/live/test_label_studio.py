@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -15,7 +16,9 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from skimage import data
 
+from mklvision import Tagger
 from mklvision.labels.formats.label_studio import voters_on
+from photos import overlap, write_photos
 from samples import TAGS
 from servers import serving, stand_in, until
 from studio_journey import PICTURES, RECORDING, SERVER_TOKEN, tag_of, wait_for_training
@@ -303,3 +306,106 @@ def test_choices_are_given_by_name_before_anyone_has_labelled(
     found = {(p["task"], *p["result"][0]["value"]["choices"]) for p in stored}
     assert found == {(cat, "Cat"), (coffee, "Coffee")}
     assert len({p["model_version"] for p in stored}) == 1
+
+
+def upload(studio, label_config, paths):
+    """Return a new project's number, and a task for each picture."""
+    created = {"title": "Boxes", "label_config": label_config}
+    number = studio.post("/api/projects/", json=created).json()["id"]
+    for path in paths:
+        studio.post(f"/api/projects/{number}/import", files={"a": (path.name, path.read_bytes())})
+    tasks = studio.get(f"/api/projects/{number}/export?exportType=JSON&download_all_tasks=true")
+    return number, sorted(task["id"] for task in tasks.json())
+
+
+def boxes_in(prediction):
+    values = [r["value"] for r in prediction["result"] if r["type"] == "rectanglelabels"]
+    return [
+        (*v["rectanglelabels"], [v[name] / 100 for name in ("x", "y", "width", "height")])
+        for v in values
+    ]
+
+
+class Canvas:
+    """The picture in Label Studio's editor. Points are shares of its width and height."""
+
+    def __init__(self, page):
+        expect(
+            page.locator(".lsf-tree-treenode").filter(has_text=re.compile(r"\w")).first
+        ).to_be_visible(timeout=90_000)
+        page.wait_for_timeout(2000)  # until the picture has its size
+        self.page, self.area = page, page.locator(".konvajs-content").first.bounding_box()
+
+    def at(self, x, y):
+        return self.area["x"] + x * self.area["width"], self.area["y"] + y * self.area["height"]
+
+    def select(self, x, y):
+        self.page.mouse.click(*self.at(x, y))
+        self.page.wait_for_timeout(500)
+
+    def drag(self, start, end):
+        self.page.mouse.move(*self.at(*start))
+        self.page.mouse.down()
+        self.page.mouse.move(*self.at(*end), steps=8)
+        self.page.mouse.up()
+        self.page.wait_for_timeout(500)
+
+    def submit(self):
+        with self.page.expect_response(
+            lambda r: r.request.method == "POST" and "/annotations" in r.url
+        ):
+            self.page.get_by_role("button", name="Submit").first.click()
+
+
+def test_boxes_are_predicted_corrected_and_learned_from(
+    studio, real_networks, run, monkeypatch, empty_records, tmp_path
+):
+    photos = write_photos(tmp_path)
+    labels = '<Label value="Cat" alias="c"/><Label value="Coffee"/>'
+    choices = '<Choices name="kind" toName="photo"><Choice value="coffee"/></Choices></View>'
+    both = config('<RectangleLabels name="box" toName="photo">', labels).replace("</View>", choices)
+    number, tasks = upload(studio, both, [path for path, _, _ in photos])
+    project = f"{studio.address}/projects/{number}"
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", LEGACY)
+    with serving("--label-studio", project) as server:
+        until(lambda: "Connected" in server.log())
+        assert "Boxes: 2 of the tags" in server.log()
+        for step, (task, (_, tag, edges)) in enumerate(zip(tasks, photos, strict=True)):
+            with page_of(studio, number, task, f"label-studio-corrected-{step}.png") as page:
+                canvas, centre = Canvas(page), (edges[:2] + edges[2:]) / 2
+                page.screenshot(path=TOOLS / f"label-studio-boxes-{step}.png")
+                assert canvas.area["width"] > canvas.area["height"]  # it is shown upright
+                prediction = next(p for p in predictions(studio, number) if p["task"] == task)
+                (label, box), *_ = boxes_in(prediction)
+                assert label == {"cat": "c", "coffee": "Coffee"}[tag] and overlap(box, edges) > 0.3
+                canvas.select(*centre)
+                if step == 0:  # move the box
+                    canvas.drag(centre, (centre[0] - 0.05, centre[1] + 0.05))
+                    moved = box[0] - 0.05, box[1] + 0.05
+                elif step == 1:  # delete it, and draw another
+                    page.keyboard.press("Backspace")
+                    page.locator(".lsf-label").filter(has_text="Coffee").first.click()
+                    canvas.drag(edges[:2], edges[2:])
+                canvas.submit()
+        wait_for_training(server, number)
+        assert "people's boxes on 2." in run("label-studio", "status", project).out
+
+    model = Tagger.load(max(empty_records.glob("label-studio/*/version-*.mklv"))).model
+    assert model.tags == ["coffee", "Cat"] and (model.labels == 1).sum(axis=0).tolist() == [1, 2]
+    learned = {box.tag: box.edges for boxes in model.boxes.values() for box in boxes}
+    assert learned["Cat"][:2] == pytest.approx(moved, abs=0.01)
+    assert learned["coffee"] == pytest.approx(photos[1][2], abs=0.01)
+
+    said = run("label-studio", "status", project).out
+    with serving("--label-studio", project) as server:  # the next day
+        until(lambda: "Connected" in server.log())
+        wait_for_training(server, number)
+        assert run("label-studio", "status", project).out == said
+        run("label-studio", "push", project)
+    stored = predictions(studio, number)
+    assert (
+        len({p["model_version"] for p in stored}) == 1 and "-0-" not in stored[0]["model_version"]
+    )
+    for task, (_, _, edges) in zip(tasks, photos, strict=True):
+        prediction = next(p for p in stored if p["task"] == task)
+        assert overlap(boxes_in(prediction)[0][1], edges) > 0.3
