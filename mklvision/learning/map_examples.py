@@ -52,8 +52,9 @@ class MapExamples:
             results = job.over(lacking, self._sources.cache)
             deque(progress(results, "Describing patches", len(lacking)), maxlen=0)
 
-    def sample(self) -> list[Views]:
-        return [views for _, views in islice(self._read(self._order.tolist()), self._sampled)]
+    def sample(self) -> dict[int, Views]:
+        """Return a random draw of all the pictures, by row."""
+        return dict(islice(self._read(self._order.tolist()), self._sampled))
 
     def of_tag(self, tag: int) -> list[tuple[Views, list[Box]]]:
         boxes = self._boxes(tag)

@@ -12,20 +12,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mklkernels.arrays import Floats, unit_rows
-from mklvision.base.settings import REGIONS, VocabularySettings
+from mklkernels.arrays import Floats
+from mklvision.base.settings import REGIONS
 from mklvision.labels.answers import YES
 from mklvision.labels.boxes import Box, overlaps
 from mklvision.learning.map_examples import MapExamples
+from mklvision.learning.token_space import TokenSpace
 from mklvision.model.maps import THRESHOLD, Locator, Tokens, above_zero, stretched
 from mklvision.model.model import Model
 from mklvision.model.objects import find_objects
 from mklvision.views.patches import PATCHES, Patches
-from mklvision.views.vocabulary import Encoding, whitened
+from mklvision.views.vocabulary import Encoding
 
-_WHITENING = VocabularySettings(source="network", words=2, whitening=0.4)
-_RIDGE = 1.2  # times the tokens' mean variance
 _ROUNDS, _OBJECT, _GROUND = 2, 0.7, 0.3
+_CONFUSED = 0.1  # a map that misranks more pairs of pictures is tried again, from another guess
 _NAME_EXAMPLES = 3  # a name counts as much as this many
 _FITTING_SCORE = 2  # the least median score of a name that describes the examples
 # A tag has no place if its ground shows it nearly as well, or its maps cover much of the edge.
@@ -50,32 +50,6 @@ class TagMap(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TokenSpace:
-    """The whitening of the tokens, and their mean and spread after it."""
-
-    centre: Floats
-    projection: Floats
-    mean: Floats
-    precision: Floats
-    """The inverse of the covariance, with a ridge."""
-
-    @classmethod
-    def of(cls, examples: MapExamples, earlier: Locator | None) -> "TokenSpace | None":
-        """An `earlier` whitening stays, as the planes that are kept need it."""
-        if not (sample := examples.sample()):
-            return None
-        raw = np.concatenate([Patches.of(v[PATCHES]).tokens for v in sample], dtype=np.float32)
-        if earlier is not None and len(earlier.projection):
-            centre, projection = earlier.centre, earlier.projection
-            points = unit_rows((raw - centre) @ projection)
-        else:
-            centre, projection, points = whitened(raw, _WHITENING)
-        covariance = np.cov(points.T, dtype=np.float32)
-        covariance += (_RIDGE * covariance.diagonal().mean() + 1e-9) * np.eye(len(covariance))
-        return cls(centre, projection, points.mean(axis=0), np.linalg.inv(covariance))
-
-
-@dataclass(frozen=True)
 class MapLearner:
     model: Model
     pictures: MapExamples
@@ -88,36 +62,48 @@ class MapLearner:
             return TagMap(
                 plane, names.name_shares[tag], names.thresholds[tag], names.placed[tag], 0
             )
-        named, least = self._by_name(tag, examples), np.inf
+        named, tried = self._by_name(tag, examples), []
         for guesses in self._first_guesses(tag, examples, named):
-            fitted = self._fit(examples, guesses)
-            if (in_ground := self._in_ground(examples, fitted[1])) < least:
-                least, (plane, maps) = in_ground, fitted
-            if least <= _MOST_IN_GROUND:
+            plane, maps = self._fit(examples, guesses)
+            tried.append((plane, maps, placed := self._is_a_place(examples, maps)))
+            if placed and self._confusion(tag, examples, plane) <= _CONFUSED:
                 break
+        else:
+            plane, maps, placed = tried[0]
 
         share = _NAME_EXAMPLES / (_NAME_EXAMPLES + len(examples)) if named else 0.0
-        threshold, placed = Locator.threshold_for(share), not named or self.by_names.placed[tag]
+        threshold = Locator.threshold_for(share)
         if any(each.boxes for each in examples):
             maps = [(1 - share) * a + share * b for a, b in zip(maps, named or maps, strict=True)]
             threshold, placed = _best_threshold(examples, maps, threshold), True
-        elif len(examples) >= _FEW:
-            edges = [
-                np.average(m >= THRESHOLD, weights=e.tokens.on_border)
-                for e, m in zip(examples, maps, strict=True)
-            ]
-            placed &= least <= _MOST_IN_GROUND and np.mean(edges) <= _MOST_OF_EDGE
-        return TagMap(plane, share, threshold, bool(placed), len(examples))
+        elif named:
+            placed &= bool(self.by_names.placed[tag])
+        return TagMap(plane, share, threshold, placed, len(examples))
 
     def _first_guesses(
         self, tag: int, examples: list[_Example], named: list[Floats]
     ) -> Iterator[list[Floats]]:
-        """Yield the likeliest first. The last is for things that are no object, such as a stain."""
+        """Yield the likeliest first.
+
+        A small thing is lost in its picture's mean token, and a stain is no object. So the last
+        guess goes only by the visual word that tells the examples from the other pictures.
+        """
         if named:
             yield named
-        pairs = list(zip(examples, self._evidence(tag, examples), strict=True))
-        yield [each.tokens.guess(evidence) for each, evidence in pairs]
-        yield [stretched(each.tokens.smoothed(evidence)) for each, evidence in pairs]
+        tokens = [each.tokens for each in examples]
+        if self.model.config.tile and (evidence := self._by_word(tag, tokens)):
+            yield list(map(Tokens.guess, tokens, evidence))
+        typical = np.mean([each.points.mean(axis=0) for each in tokens], axis=0)
+        plane = self.space.precision @ (typical - self.space.mean)
+        yield [each.guess(each.points @ plane) for each in tokens]
+        if evidence := self._by_word(tag, tokens):
+            yield list(map(stretched, map(Tokens.smoothed, tokens, evidence)))
+
+    def _confusion(self, tag: int, examples: list[_Example], plane: Floats) -> float:
+        """Return how often a picture without the tag has a better token than an example has."""
+        others = self.space.peaks(plane)[self.model.labels[self.space.rows, tag] != YES]
+        own = np.array([(each.tokens.points @ plane).max() for each in examples])
+        return float((others >= own[:, None]).mean()) if len(others) else 0.0
 
     def _fit(self, examples: list[_Example], first: list[Floats]) -> tuple[Floats, list[Floats]]:
         """Return the plane, and the examples' maps by it."""
@@ -151,31 +137,25 @@ class MapLearner:
             return []
         return [each.tokens.by_name(m[:, 0]) for each, m in zip(examples, margins, strict=True)]
 
-    def _evidence(self, tag: int, examples: list[_Example]) -> list[Floats]:
-        """Return a first score for each token, where no name gives one.
-
-        A small thing is lost in its picture's mean token, so the word that peaks for it is taken.
-        """
-        model = self.model
-        for name, rows in model.support_rows.items():
-            view, has = model.config.views[name], model.labels[model.support, tag] == YES
-            if (view.source, view.pooling, view.cells) == (
-                "network",
-                "peaks",
-                (1, 1),
-            ) and 0 < has.mean() < 1:
-                words, peaks = model.vocabularies[str(view.vocabulary)], rows.astype(np.float32)
-                gain = (peaks[has].mean(axis=0) - peaks[~has].mean(axis=0)) / (
-                    peaks.std(axis=0) + 1e-3
-                )
-                word = words.directions[:, gain.argmax()]
-                return [
-                    Encoding(e.tokens.patches.tokens.astype(np.float32), words).points @ word
-                    for e in examples
-                ]
-        typical = np.mean([each.tokens.points.mean(axis=0) for each in examples], axis=0)
-        plane = self.space.precision @ (typical - self.space.mean)
-        return [each.tokens.points @ plane for each in examples]
+    def _by_word(self, tag: int, tokens: list[Tokens]) -> list[Floats]:
+        """Return each token's likeness to the word whose best match says most about the tag."""
+        model, views = self.model, self.model.config.views
+        has = model.labels[model.support, tag] == YES
+        names = [
+            name
+            for pooling in ("peaks", "best")
+            for name in model.support_rows
+            if (views[name].source, views[name].pooling, views[name].cells)
+            == ("network", pooling, (1, 1))
+        ]
+        if not (names and has.any() and not has.all()):
+            return []
+        words = model.vocabularies[str(views[names[0]].vocabulary)]
+        matches = model.support_rows[names[0]].astype(np.float32)
+        gap = matches[has].mean(axis=0) - matches[~has].mean(axis=0)
+        word = words.directions[:, (gap * abs(gap) / (matches.std(axis=0) + 1e-3)).argmax()]
+        raw = (each.patches.tokens.astype(np.float32) for each in tokens)
+        return [Encoding(each, words).points @ word for each in raw]
 
     def _map(self, tokens: Tokens, plane: Floats) -> Floats:
         return above_zero(tokens.smoothed((tokens.points - self.space.mean) @ plane))
@@ -192,18 +172,20 @@ class MapLearner:
             near @ points / (near.sum() + 1e-9) - (far @ points + self.space.mean) / (far.sum() + 1)
         )
 
-    def _in_ground(self, examples: list[_Example], maps: list[Floats]) -> float:
-        """Return how much the examples' grounds have in common, as a share of their objects'.
+    def _is_a_place(self, examples: list[_Example], maps: list[Floats]) -> bool:
+        """Tell whether the maps leave out most of the edge, and all that the examples share.
 
         Only pairs of different examples count, as each has much in common with itself.
         """
         if len(examples) < _FEW:
-            return 0.0
+            return True
+        pairs = zip(examples, maps, strict=True)
+        edge = np.mean([np.average(m >= THRESHOLD, weights=e.tokens.on_border) for e, m in pairs])
         common = []
         for part in np.array(list(map(_object_and_ground, examples, maps))).swapaxes(0, 1):
             products = (part - self.space.mean) @ self.space.precision @ (part - self.space.mean).T
             common.append(products.sum() - products.trace())
-        return float(common[1] / max(common[0], 1e-9))
+        return bool(edge <= _MOST_OF_EDGE and common[1] <= _MOST_IN_GROUND * common[0])
 
 
 def _object_and_ground(example: _Example, guess: Floats) -> list[Floats]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -9,32 +10,31 @@ from mklkernels.parallel import on_all_cores
 from mklvision.base.cache import Cache
 from mklvision.base.progress import Progress
 from mklvision.labels.answers import YES
-from mklvision.labels.boxes import Box
-from mklvision.learning.collection import Collection
+from mklvision.labels.boxes import Box, latest_boxes
 from mklvision.learning.map_examples import MapExamples
-from mklvision.learning.map_learner import MapLearner, TagMap, TokenSpace
+from mklvision.learning.map_learner import MapLearner, TagMap
+from mklvision.learning.token_space import TokenSpace
 from mklvision.model.maps import Locator
 from mklvision.model.model import Model
 
 
 def with_maps(
-    model: Model, collection: Collection, cache: Cache, progress: Progress,
-    earlier: Model | None = None,
+    model: Model, paths: Mapping[str, Path], boxes: Mapping[str, Sequence[Box]], cache: Cache,
+    progress: Progress, earlier: Model | None = None,
 ) -> Model:  # fmt: skip
-    """Return the model with maps, learned from the `collection` that it was trained on.
+    """Return the model with maps, given its training pictures' `paths` and `boxes` by hash.
 
     An `earlier` model adds its boxes, and the maps of tags whose examples are gone.
     """
     if "network" not in model.config.networks:
         return model
-    given = zip(collection.digests, collection.dataset.boxes or (), strict=False)
-    model = replace(model, boxes=_boxes(model, dict(given), earlier.boxes if earlier else {}))
+    model = replace(model, boxes=_boxes(model, boxes, earlier.boxes if earlier else {}))
     locator = Locator.of_names(len(model.tags), model.names)
     kept = earlier if earlier and earlier.locator and _same_tokens(model, earlier) else None
     if (model.labels == YES).any():
-        paths = dict(zip(collection.digests, collection.paths, strict=True))
         (pictures := MapExamples(model, paths, cache)).fetch(progress)
-        if space := TokenSpace.of(pictures, kept.locator if kept else None):
+        if sample := pictures.sample():
+            space = TokenSpace.of(sample, kept.locator if kept else None)
             learner, tags = MapLearner(model, pictures, space, locator), range(len(model.tags))
             learned = progress(on_all_cores(learner.learn, tags), "Learning places", len(tags))
             locator = _assembled(list(learned), space)
@@ -48,13 +48,8 @@ def _boxes(
     model: Model, given: Mapping[str, Sequence[Box]], earlier: Mapping[str, Sequence[Box]]
 ) -> dict[str, Sequence[Box]]:
     """New boxes replace a picture's earlier ones of that tag."""
-    boxes = {}
-    for digest in model.digests:
-        new = {box.tag for box in given.get(digest, ())}
-        old = [box for box in earlier.get(digest, ()) if box.tag not in new]
-        if both := [*old, *given.get(digest, ())]:
-            boxes[digest] = both
-    return dict(boxes)
+    latest = {d: latest_boxes([earlier.get(d, ()), given.get(d, ())]) for d in model.digests}
+    return {d: clear for d, own in latest.items() if (clear := [b for b in own if not b.difficult])}
 
 
 def _same_tokens(one: Model, other: Model) -> bool:

@@ -14,7 +14,6 @@ from mklvision.base.progress import Progress, silent
 from mklvision.base.settings import Config
 from mklvision.labels.answers import NO, YES
 from mklvision.labels.dataset import Dataset
-from mklvision.learning.collection import Collection
 from mklvision.learning.learner import learn_tags
 from mklvision.learning.lesson import Lesson
 from mklvision.learning.maps import with_maps
@@ -36,7 +35,10 @@ def train_with_maps(
     prepared: Prepared, cache: Cache, progress: Progress, earlier: Model | None = None
 ) -> Model:
     """Learn the tags and their places. `earlier` is the model that this one grows out of."""
-    return with_maps(train(prepared, progress), prepared.collection, cache, progress, earlier)
+    pictures = prepared.collection
+    paths = dict(zip(pictures.digests, pictures.paths, strict=True))
+    boxes = dict(zip(pictures.digests, pictures.dataset.boxes or (), strict=False))
+    return with_maps(train(prepared, progress), paths, boxes, cache, progress, earlier)
 
 
 def train(prepared: Prepared, progress: Progress) -> Model:
@@ -70,7 +72,7 @@ def from_names(tags: Sequence[str], config: Config, cache: Cache) -> Model:
     learned, beta = learn_tags(Ks, lesson, cues, config.training)
     names, basis = NameScorer.for_tags(tags, config, cache), KernelBasis([], {}, {}, Ks)
     model = assemble(config, dataset, [], lesson, {}, basis, names, learned, beta[None], False)
-    return with_maps(model, Collection(dataset, [], []), cache, silent)
+    return with_maps(model, {}, {}, cache, silent)
 
 
 def check_reads_names(config: Config, tags: Sequence[str]) -> None:

@@ -249,17 +249,16 @@ class Catalogue:
     def _describe(
         self, paths: list[Path], extractor: Extractor, hold: bool = False
     ) -> Iterator[list[Described]]:
-        def describe(path: Path) -> Described:
-            result = extractor.describe(path, hold)
-            if result.error is None:
+        def with_thumbnail(result: Described) -> Described:
+            if result.error is None and isinstance(result.picture, Path):
                 with suppress(UnreadablePicture):
-                    kept_thumbnail(result.digest, path, self.cache)
+                    kept_thumbnail(result.digest, result.picture, self.cache)
             return result
 
         start, size = 0, _CHUNK // 2
         while start < len(paths):
             began, part = time.monotonic(), paths[start : start + size]
-            chunk = list(on_all_cores(describe, part))
+            chunk = list(on_all_cores(with_thumbnail, list(extractor.stream(part, hold))))
             if self._pause_while_away():
                 continue  # these failed for the drive, not for themselves
             for path, result in zip(part, chunk, strict=True):

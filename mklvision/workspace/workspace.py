@@ -19,6 +19,7 @@ from mklvision.labels.hierarchy import ancestors
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.store import Label, LabelStore
 from mklvision.labels.store_file import STORE_SUFFIX
+from mklvision.learning.maps import with_maps
 from mklvision.model.model import Model
 from mklvision.model.names import NameScorer
 from mklvision.pictures.decoding import Picture
@@ -137,8 +138,16 @@ class Workspace:
             self._tags[name] = Tag.learn(name, said, space, names, old)
         return self._tags[name]
 
-    def model(self) -> Model:
-        """Return the tags as they stand, as a model. Wrap it in a `Tagger` to save or to use it."""
+    def model(self, progress: Progress = silent) -> Model:
+        """Return the tags as they stand, as a model. Wrap it in a `Tagger` to save or to use it.
+
+        Args:
+            progress: Is told how the tags' maps are learned.
+        """
+        model, catalogue = self._model_without_maps(), self.catalogue
+        return with_maps(model, catalogue.places, {}, catalogue.cache, progress)
+
+    def _model_without_maps(self) -> Model:
         with self._lock:
             if not (tags := self.tags()):
                 self._space()
@@ -213,7 +222,9 @@ class Workspace:
         """Return the labels that are most likely wrong, `without` some (tag, picture)."""
         gone = self.catalogue.gone
         found = (
-            suspect_labels(self.model(), count + len(without) + len(gone)) if self.tags() else []
+            suspect_labels(self._model_without_maps(), count + len(without) + len(gone))
+            if self.tags()
+            else []
         )
         return [
             Question(digest, tag, p, p >= 0.5, label)
@@ -273,7 +284,7 @@ class Workspace:
         views = self._describe(picture).views
         if not (able := [tag.name for tag in self.tags() if tag.can_tag]):
             return {}
-        outputs = (model := self.model()).apply([views])
+        outputs = (model := self._model_without_maps()).apply([views])
         p = model.probabilities(outputs.scores)
         said = zip(p[0].tolist(), model.policy.decide(p, outputs.too_far)[0].tolist(), strict=True)
         ranked = sorted(zip(model.tags, said, strict=True), key=lambda pair: -pair[1][0])

@@ -179,6 +179,10 @@ def test_the_model_file_decides_as_the_app_does(tmp_path, settings, request):
     ]
     assert on_screen == {tag: {a.digest for a in said if tag in a.tags} for tag in on_screen}
     assert any(set(a.tags) - a.by_people for a in said)
+    if settings == "named_config":  # it has the network that maps need
+        assert (
+            Tagger.load(tmp_path / "app.mklv").locate(said[0].path, everything=True)[0].detections
+        )
 
 
 def test_imported_folders_tag_the_collection_at_once(workspace, tmp_path):

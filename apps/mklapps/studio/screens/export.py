@@ -45,10 +45,10 @@ def show(workspace: Workspace) -> None:
         _sidecars(workspace, folder / ARGUMENT_FILE)
 
     st.subheader("The model", anchor=False)
-    st.write("For `mklvision annotate`. It gives the same tags as you see here.")
+    st.write("For `mklvision annotate` and `locate`. It gives the same tags as you see here.")
     if st.button("Make the model file"):
         with reported():
-            Tagger(workspace.model()).save(model := folder / "model.mklv")
+            Tagger(workspace.model(progress)).save(model := folder / "model.mklv")
             st.download_button(
                 "Download the model",
                 model.read_bytes,
