@@ -1,5 +1,5 @@
 from .comparison import Comparison
-from .places import PlaceQuality, Places
+from .places import PlaceEvaluation, PlaceQuality
 from .plots import check_plot_file, plot_benchmark
 from .quality import Evaluation
 from .spot_check import SpotChecks, TagCheck, exact_interval
@@ -8,8 +8,8 @@ from .voc_benchmark import Results, run_benchmark
 __all__ = [
     "Comparison",
     "Evaluation",
+    "PlaceEvaluation",
     "PlaceQuality",
-    "Places",
     "Results",
     "SpotChecks",
     "TagCheck",

@@ -5,15 +5,27 @@ CorLoc the share whose best box overlaps an object's by half (Deselaers et al., 
 the pictures that have a box of the tag. Detection AP is that of PASCAL VOC from 2010.
 """
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
+from mklvision.base.cache import Cache
+from mklvision.base.errors import MklvisionError
+from mklvision.base.progress import Progress
+from mklvision.labels.answers import NO
 from mklvision.labels.boxes import Box, in_shares, overlaps
+from mklvision.labels.dataset import Dataset
+from mklvision.labels.hierarchy import match_tags
 from mklvision.learning.metrics import Interval, average_precision, mean_interval, wilson
 from mklvision.model.located import Located
+from mklvision.model.locating import check_locates, locate_pictures
+from mklvision.model.model import Model
+
+logger = logging.getLogger(__name__)
 
 _OVERLAP = 0.5
 
@@ -32,7 +44,7 @@ class PlaceQuality:
 
 
 @dataclass(frozen=True)
-class Places(PlaceQuality):
+class PlaceEvaluation(PlaceQuality):
     """The figures are means over `tags`."""
 
     tags: dict[str, PlaceQuality]
@@ -81,13 +93,41 @@ class PlaceTally:
         )
 
 
-def summarise(tallies: dict[str, PlaceTally], pictures: int) -> Places | None:
-    """Return None if no tag had a box."""
-    if not (tags := {tag: tally.quality() for tag, tally in tallies.items() if tally.boxes}):
+def evaluate_places(
+    model: Model, dataset: Dataset, cache: Cache, progress: Progress
+) -> PlaceEvaluation | None:
+    """Return None unless the model has maps, and the data has boxes of any of its tags."""
+    spelled = match_tags(model.tags, dataset.tags)
+    boxed = {box.tag for boxes in dataset.boxes or () for box in boxes if not box.difficult}
+    if not (tallies := {tag: PlaceTally() for tag in spelled if spelled[tag] in boxed}):
         return None
+    try:
+        check_locates(model)
+    except MklvisionError as error:
+        logger.warning(f"The boxes are not scored. {error}")
+        return None
+    paths, pictures = [Path(picture) for picture in dataset.pictures], 0
+    results = progress(locate_pictures(model, paths, cache, True), "Locating tags", len(paths))
+    labels = dataset.labels_for(list(tallies)).tolist()
+    for located, boxes, row in zip(results, dataset.boxes or (), labels, strict=True):
+        if located.annotation.error is not None:
+            continue
+        is_counted = False
+        for (tag, tally), label in zip(tallies.items(), row, strict=True):
+            truth = [box for box in boxes if box.tag == spelled[tag]]
+            has_objects = not all(box.difficult for box in truth)
+            if has_objects or label == NO:  # a yes with no box shows neither a hit nor a miss
+                tally.add(located, tag, truth)
+            is_counted |= has_objects
+        pictures += is_counted
+    tags = {tag: tally.quality() for tag, tally in tallies.items() if tally.boxes}
+    return _summary(tags, pictures) if tags else None
+
+
+def _summary(tags: dict[str, PlaceQuality], pictures: int) -> PlaceEvaluation:
     each = tags.values()
     pointing, corloc = [q.pointing for q in each], [q.corloc for q in each]
-    return Places(
+    return PlaceEvaluation(
         pictures,
         sum(q.boxes for q in each),
         fmean(pointing),

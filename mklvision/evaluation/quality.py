@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -13,8 +13,7 @@ from mklkernels.arrays import Bools, Floats, Ints
 from mklvision.base.cache import Cache
 from mklvision.base.errors import MklvisionError
 from mklvision.base.progress import Progress
-from mklvision.evaluation.located_trial import Layers, try_places
-from mklvision.evaluation.places import Places
+from mklvision.evaluation.places import PlaceEvaluation, evaluate_places
 from mklvision.labels.answers import NO, UNKNOWN, YES
 from mklvision.labels.dataset import Dataset, Labels
 from mklvision.labels.hierarchy import match_tags
@@ -64,7 +63,7 @@ class Evaluation:
     unfamiliar: int
     trained_on: int
     """How many of the pictures the model learned from. With any, the figures are too good."""
-    places: Places | None = None
+    places: PlaceEvaluation | None = None
     """None unless the data has boxes or masks, and the model can locate."""
 
 
@@ -85,8 +84,7 @@ class Trial:
     trained_on: int = 0
     is_sample: bool = True
     """Whether the pictures stand for those to be tagged. Only then do they show a precision."""
-    places: Places | None = None
-    layers: Layers = field(default_factory=dict)
+    places: PlaceEvaluation | None = None
 
     @classmethod
     def held_out(cls, model: Model) -> Self:
@@ -107,7 +105,7 @@ class Trial:
             logger.warning(f"Not scored, as the model lacks them: {', '.join(unknown[:10])}{more}.")
         collection = Collection.of(dataset, cache, progress)
         # Locating goes first: it leaves in the cache the views that scoring needs.
-        places, layers = try_places(model, collection.dataset, cache, progress)
+        places = evaluate_places(model, collection.dataset, cache, progress)
         collection, outputs = score_collection(model, collection, cache, progress)
         if seen := len(set(collection.digests) & model.labelled):
             logger.warning(
@@ -124,7 +122,7 @@ class Trial:
         return cls(
             outputs.scores, outputs.too_far, labels, (labels == YES).astype(np.float64),
             np.unique(keys, return_inverse=True)[1], tuple(collection.paths), dataset.ap_method,
-            tuple(collection.skipped), outputs.unfamiliar, seen, places=places, layers=layers,
+            tuple(collection.skipped), outputs.unfamiliar, seen, places=places,
         )  # fmt: skip
 
 
@@ -184,7 +182,6 @@ def auroc(positives: Floats, negatives: Floats) -> float | None:
     if not len(positives) or not len(negatives):
         return None
     ordered = np.sort(negatives)
-    below = np.searchsorted(ordered, positives, "left") + np.searchsorted(
-        ordered, positives, "right"
-    )
-    return float(below.mean() / (2 * len(negatives)))
+    below = np.searchsorted(ordered, positives, "left")
+    up_to = np.searchsorted(ordered, positives, "right")
+    return float((below + up_to).mean() / (2 * len(negatives)))

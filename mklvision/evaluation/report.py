@@ -14,18 +14,20 @@ from mklkernels.parallel import thread_map
 from mklvision.base.cache import Cache
 from mklvision.base.errors import UnreadablePicture
 from mklvision.base.files import replacing
-from mklvision.evaluation.located_trial import MISTAKES, layers_of
 from mklvision.evaluation.quality import Evaluation, Trial
 from mklvision.evaluation.suspects import suspect_labels
 from mklvision.labels.answers import NO, UNKNOWN, YES
+from mklvision.labels.boxes import in_shares
 from mklvision.learning.collection import find_examples
 from mklvision.learning.metrics import Interval, percent, precision_curve, wilson
 from mklvision.model.decisions import WORDS
+from mklvision.model.located import Located
+from mklvision.model.locating import locate_pictures
 from mklvision.model.model import Model
 from mklvision.pictures.decoding import as_jpeg, read_pixels
 from mklvision.pictures.overlay import Layer, overlay
 
-_SUSPECTS = 36
+_MISTAKES, _SUSPECTS = 6, 36
 _THUMBNAIL_PIXELS = 150 * 112
 _EDGES = (0.05, 0.2, 0.5, 0.8, 0.95)
 
@@ -50,7 +52,8 @@ def write_report(
 
         def cards(rows: Any, p: Floats = p, said: Any = said, tag: str = tag) -> list[_Card]:
             return [
-                _Card(trial.paths[i], f"{p[i]:.0%}, {WORDS[said[i]]}", tag) for i in rows[:MISTAKES]
+                _Card(trial.paths[i], f"{p[i]:.0%}, {WORDS[said[i]]}", tag)
+                for i in rows[:_MISTAKES]
             ]
 
         order = np.argsort(p, kind="stable")
@@ -78,9 +81,7 @@ def write_report(
     ]
     shown = [card for section in sections for kind in ("wrong", "missed") for card in section[kind]]
     keys = list({(card.path, card.tag) for card in (*shown, *doubted) if card.path})
-    layers = dict(trial.layers)
-    if model.locator is not None:
-        layers |= layers_of(model, (key for key in keys if key[1] and key not in layers), cache)
+    layers = _layers(model, [(path, tag) for path, tag in keys if tag], cache)
     pictures = thread_map(lambda key: _inline(key[0], layers.get(key)), keys)
 
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -92,7 +93,7 @@ def write_report(
         sections=sections,
         suspects=doubted,
         has_examples=bool(model.labelled),
-        has_maps=model.locator is not None,
+        has_maps=bool(layers),
         thumbnails=dict(zip(keys, pictures, strict=True)),
     )
     with replacing(path) as temporary:
@@ -119,6 +120,22 @@ def _reliability(
         true, n = float(positive[inside].mean()), int(inside.sum())
         points.append((float(probabilities[inside].mean()), true, wilson(true, n), n))
     return points
+
+
+def _layers(
+    model: Model, wanted: list[tuple[Path, str]], cache: Cache
+) -> dict[tuple[Path, str], Layer]:
+    """Return the map and the boxes for each of these pictures and tags, if the model has maps."""
+    if model.locator is None or not (paths := list({path for path, _ in wanted})):
+        return {}
+    results = dict(zip(paths, locate_pictures(model, paths, cache, True), strict=True))
+    return {(path, tag): _layer(results[path], tag) for path, tag in wanted if results[path].maps}
+
+
+def _layer(located: Located, tag: str) -> Layer:
+    """A missed tag's map is faint, so each is stretched to show where it is highest."""
+    heat, boxes = located.maps[tag], [f.box for f in located.detections if f.tag == tag]
+    return Layer(heat / (heat.max() or 1), [(in_shares(box, located.size), "") for box in boxes])
 
 
 def _inline(path: Path, layer: Layer | None) -> str | None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from mklvision.base.errors import MklvisionError, PicturesNotFound
 from mklvision.labels.answers import NO, UNKNOWN, YES
-from mklvision.labels.boxes import Box, latest_boxes
+from mklvision.labels.boxes import Box, latest_boxes, renamed_boxes
 from mklvision.labels.dataset import Dataset, LabelSource
 from mklvision.labels.hierarchy import SEPARATOR, match_tags, tidy
 from mklvision.labels.parsed import BY_MODEL, Entry, ParsedLabels
@@ -147,13 +147,7 @@ def combine(datasets: Sequence[Dataset], keys: Sequence[Sequence[object]] | None
         for i, row in enumerate(own_rows):
             pictures[row] = dataset.pictures[i]
             if dataset.boxes is not None and dataset.boxes[i]:
-                own_boxes = [
-                    box
-                    if spelled.get(box.tag, box.tag) == box.tag
-                    else replace(box, tag=spelled[box.tag])
-                    for box in dataset.boxes[i]
-                ]
-                boxes[row] = latest_boxes([boxes[row], own_boxes])
+                boxes[row] = latest_boxes([boxes[row], renamed_boxes(dataset.boxes[i], spelled)])
             if dataset.groups is not None and dataset.groups[i]:
                 groups[row] = dataset.groups[i]
     guessed &= labels == UNKNOWN

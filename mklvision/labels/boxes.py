@@ -1,7 +1,7 @@
 """Where a label says that a tag is: a box, and perhaps the object's shape in it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Box:
     """VOC's difficult object or COCO's crowd: to find it or to miss it counts for nothing."""
 
     @property
-    def edges(self) -> tuple[float, float, float, float]:
+    def edges(self) -> Edges:
         return self.left, self.top, self.right, self.bottom
 
     def cover(self, rows: int, columns: int) -> Floats:
@@ -65,6 +65,11 @@ def latest_boxes(sources: Iterable[Sequence[Box]]) -> list[Box]:
         tags = {box.tag for box in boxes}
         kept = [*(box for box in kept if box.tag not in tags), *boxes]
     return kept
+
+
+def renamed_boxes(boxes: Iterable[Box], names: Mapping[str, str]) -> list[Box]:
+    """Return the boxes with the new `names` of any of their tags."""
+    return [b if (tag := names.get(b.tag, b.tag)) == b.tag else replace(b, tag=tag) for b in boxes]
 
 
 def overlaps(first: Floats, second: Floats) -> Floats:

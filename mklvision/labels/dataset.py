@@ -105,9 +105,8 @@ class Dataset:
 
     def with_tags(self, columns: Sequence[int]) -> Self:
         tags = [self.tags[t] for t in columns]
-        return replace(self, tags=tags, **self._sliced(np.s_[:, list(columns)])).with_boxes(
-            self.boxes
-        )
+        narrowed = replace(self, tags=tags, **self._sliced(np.s_[:, list(columns)]))
+        return narrowed.with_boxes(self.boxes)
 
     def with_boxes(self, boxes: Sequence[Sequence[Box]] | None) -> Self:
         """Return it with those of `boxes` that its labels bear out.
@@ -115,7 +114,7 @@ class Dataset:
         A box needs a person's yes for its tag. For a difficult object, no label is enough.
         """
         if boxes is None or not any(boxes):
-            return replace(self, boxes=None)
+            return self if self.boxes is None else replace(self, boxes=None)
         columns = {tag: t for t, tag in enumerate(self.tags)}
         kept = [
             [

@@ -37,7 +37,7 @@ def locate(parsed: ParsedLabels, images: PathLike | None) -> None:
     if lost := [entry for entry in parsed.entries if entry.path is None]:
         index = _Index(folder, parsed)
         for entry in lost:
-            entry.path = index.find(entry)
+            entry.path = index.find(entry) or (_at_whole_path(entry) if images is None else None)
 
     firsts: dict[Path | _Parts, Entry] = {}
     for entry in parsed.entries:
@@ -45,6 +45,12 @@ def locate(parsed: ParsedLabels, images: PathLike | None) -> None:
         if first is not entry:
             first.absorb(entry)
     parsed.entries = list(firsts.values())
+
+
+def _at_whole_path(entry: Entry) -> Path | None:
+    """Return the picture where its labelling tool saw it, if it is still there."""
+    whole = (name for name in entry.other_names if Path(name).is_absolute() and is_picture(name))
+    return next(map(Path, filter(os.path.isfile, whole)), None)
 
 
 def _home(source: Path) -> Path:

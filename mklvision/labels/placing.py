@@ -5,37 +5,41 @@ EXIF orientation, which shows where they state a size that fits only the picture
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
+from mklkernels.parallel import thread_map
 from mklvision.base.errors import UnreadablePicture
 from mklvision.labels.boxes import Box
 from mklvision.labels.hierarchy import ancestors, tidy
-from mklvision.labels.parsed import ParsedLabels
+from mklvision.labels.parsed import Entry, ParsedLabels
 from mklvision.labels.regions import Frame, Region
 from mklvision.labels.shapes import TURNS, Edges, Shape
-from mklvision.pictures.layout import Layout, read_layout
+from mklvision.pictures.decoding import Layout, read_layout
 
 _SLACK = 2  # pixels over the edge, which rounding and counting from 1 account for
 
 
 def place_regions(parsed: ParsedLabels) -> None:
     """Turn the entries' regions into boxes. Those of a picture of unknown size stay regions."""
-    for entry in parsed.entries:
-        if entry.regions:
-            boxes, entry.regions = place(entry.regions, entry.path, parsed.notices)
-            entry.boxes += boxes
+    entries = [entry for entry in parsed.entries if entry.regions]
+    for entry, layout in zip(entries, thread_map(_layout, entries), strict=True):
+        boxes, entry.regions = _place(entry.regions, layout, parsed.notices)
+        entry.boxes += boxes
 
 
-def place(
-    regions: Iterable[Region], picture: Path | None, notices: list[str]
+def _layout(entry: Entry) -> Layout | None:
+    """Return the picture's, if its regions need it."""
+    if entry.path and not all(region.frame and region.frame.is_upright for region in entry.regions):
+        with suppress(UnreadablePicture):  # which is reported when its pixels are needed
+            return read_layout(entry.path)
+    return None
+
+
+def _place(
+    regions: Sequence[Region], layout: Layout | None, notices: list[str]
 ) -> tuple[list[Box], list[Region]]:
     """Return one picture's boxes, also for their tags' parents, and the regions with no frame."""
-    regions, layout = list(regions), None
-    if picture and not all(region.frame and region.frame.is_upright for region in regions):
-        with suppress(UnreadablePicture):  # which is reported when its pixels are needed
-            layout = read_layout(picture)
     upright = Frame(*layout.size, True) if layout else None
     orientations = {frame: _orientation(frame, layout) for frame in {r.frame for r in regions}}
     boxes, unplaced = [], []

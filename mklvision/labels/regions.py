@@ -1,7 +1,7 @@
 """Objects as a label file places them, before they are held against their picture."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mklvision.labels.shapes import Edges, Polygons, Runs
 
@@ -10,9 +10,6 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 
 Geometry = tuple[Edges, Polygons | Runs | None]
 """A box in pixels, and any shape in it."""
-
-OWN_BOXES = "mklvision"
-"""The maker that our own files of boxes name."""
 
 UNREADABLE: Geometry = ((math.nan,) * 4, None)
 
@@ -37,13 +34,14 @@ class Region(NamedTuple):
     difficult: bool = False
 
 
-def stated_frame(width: object, height: object) -> Frame | None:
+def stated_frame(width: Any, height: Any, is_upright: bool = False) -> Frame | None:
     """Return None unless both are sizes. Some tools write 0."""
     try:
-        frame = Frame(float(str(width)), float(str(height)))
-    except ValueError:
+        across, down = float(width), float(height)
+    except MALFORMED:
         return None
-    return frame if 0 < frame.width < math.inf and 0 < frame.height < math.inf else None
+    is_size = 0 < across < math.inf and 0 < down < math.inf
+    return Frame(across, down, is_upright) if is_size else None
 
 
 def around(outline: Polygons | Runs) -> Geometry:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 import numpy as np
 import pi_heif
@@ -35,6 +35,14 @@ class Upload:
 
 
 Picture = Path | Upload | Image.Image
+
+
+class Layout(NamedTuple):
+    size: tuple[int, int]
+    """The upright picture's (width, height)."""
+    orientation: int
+    """As in EXIF, from 1 to 8."""
+
 
 DECODER_VERSION = 2
 """Part of every cached view's key. Raise it when the same file would give other pixels."""
@@ -153,10 +161,34 @@ def read_pixels(picture: Picture, max_pixels: int) -> Pixels:
         return shrink(np.asarray(image.convert("RGB")), max_pixels)
 
 
-def upright_size(picture: Picture) -> tuple[int, int]:
-    """Return the whole picture's (width, height) as it is shown, without decoding it."""
+def read_layout(picture: Picture) -> Layout:
+    """Return the size and orientation that `read_pixels` goes by, seldom decoding the picture."""
     with opened(picture) as image:
-        return (image.height, image.width) if orientation(image) in (5, 6, 7, 8) else image.size
+        if image.format == "PNG" and _may_end_with_exif(image):
+            image.load()
+        # A PNG's own method would always decode it, to look for metadata after the pixels.
+        value = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+        turn = int(value) if value is not None and value in _TURNS else 1
+        swapped = turn > 4 and image.format != "TIFF"  # Pillow turns a TIFF by itself
+        return Layout((image.height, image.width) if swapped else image.size, turn)
+
+
+def upright_size(picture: Picture) -> tuple[int, int]:
+    """Return the whole picture's (width, height) as it is shown."""
+    return read_layout(picture).size
+
+
+def _may_end_with_exif(png: Image.Image) -> bool:
+    """Tell whether EXIF, or a text that is long enough to hold it, follows a PNG's pixels."""
+    if (file := getattr(png, "fp", None)) is None or not (tiles := getattr(png, "tile", None)):
+        return False  # it is decoded already
+    position = tiles[0].offset - 8
+    while file.seek(position) and len(head := file.read(8)) == 8:
+        length, kind = int.from_bytes(head[:4]), head[4:]
+        if kind == b"eXIf" or (kind in (b"tEXt", b"zTXt", b"iTXt") and length > 64):
+            return True
+        position += length + 12
+    return False
 
 
 def thumbnail(picture: Picture, pixels: int) -> bytes:

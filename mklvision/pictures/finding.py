@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mklvision.base.remote import is_remote, is_remote_folder, list_remote
 from mklvision.pictures.decoding import FORMATS
+from mklvision.pictures.manifests import manifest_name, read_manifest
 from mklvision.pictures.raw import RAW_SUFFIXES, is_raw
 
 logger = logging.getLogger(__name__)
@@ -16,6 +17,7 @@ logger = logging.getLogger(__name__)
 _DEVELOPED = {suffix for suffixes in FORMATS.values() for suffix in suffixes}
 _SUFFIXES = (*_DEVELOPED, *RAW_SUFFIXES)
 _FROM_CAMERAS = (".jpg", ".jpeg", ".heic", ".hif")
+_HEAT_MAPS = manifest_name("heatmaps")
 _LITTER = {
     *("@eadir", "@recycle", "#recycle", "#snapshot", "__macosx", "$recycle.bin"),
     *("system volume information", "thumbs.db", "desktop.ini"),
@@ -36,7 +38,10 @@ def stem(name: str) -> str:
 
 
 def walk(folder: str, _above: tuple[Path, ...] = ()) -> Iterator[os.DirEntry[str]]:
-    """Yield the files in `folder` and below, sorted. Links are followed, but not in circles."""
+    """Yield the files in `folder` and below, sorted. Links are followed, but not in circles.
+
+    Our heat maps are left out, unless `folder` is the one that they were written to.
+    """
     real = Path(folder).resolve()
     if any(visited.is_relative_to(real) for visited in _above):
         return
@@ -46,6 +51,16 @@ def walk(folder: str, _above: tuple[Path, ...] = ()) -> Iterator[os.DirEntry[str
     except OSError as error:
         logger.warning(f"Skipped {folder}: {error.strerror}")
         return
+    if _above and any(entry.name == _HEAT_MAPS for entry in entries):
+        ours = {Path(folder, name) for name, _ in read_manifest(Path(folder, _HEAT_MAPS))}
+        yield from (file for file in _files_of(entries, (*_above, real)) if Path(file) not in ours)
+    else:
+        yield from _files_of(entries, (*_above, real))
+
+
+def _files_of(
+    entries: Iterable[os.DirEntry[str]], above: tuple[Path, ...]
+) -> Iterator[os.DirEntry[str]]:
     for entry in entries:
         if is_litter(entry.name):
             continue
@@ -54,7 +69,7 @@ def walk(folder: str, _above: tuple[Path, ...] = ()) -> Iterator[os.DirEntry[str
         except OSError:
             inner = False
         if inner:
-            yield from walk(entry.path, (*_above, real))
+            yield from walk(entry.path, above)
         else:
             yield entry
 

@@ -11,11 +11,13 @@ from mklvision import Box, Dataset, inspect_data, read_dataset
 from mklvision.labels.answers import NO, YES, Answer, Batch
 from mklvision.labels.history import History
 from mklvision.labels.intake import apply_answers
+from mklvision.pictures.decoding import read_pixels, upright_size
 
 L_SHAPE = np.zeros((40, 60), bool)
 L_SHAPE[4:24, 10:20] = L_SHAPE[14:24, 10:40] = True
 L_CORNERS = [10, 4, 20, 4, 20, 14, 40, 14, 40, 24, 10, 24]
 COMPRESSED = "d<d0d000000000000000000:F00000000000000000000000000000000000000bh0"  # by pycocotools
+BRUSHED = list(bytes.fromhex("00000060391bfc67985c027ffbe0184fff0b8000"))  # by label-studio-sdk
 
 
 def save(path, mask=L_SHAPE, orientation=1):
@@ -51,8 +53,8 @@ def cvat(folder, shapes):
     return folder / "labels.xml"
 
 
-def label_studio(folder, *annotations):
-    size = {"original_width": 60, "original_height": 40}
+def label_studio(folder, *annotations, size=(60, 40)):
+    size = {"original_width": size[0], "original_height": size[1]}
     results = [{"result": [size | {"value": value} for value in values]} for values in annotations]
     task = {"id": 7, "data": {"image": "a.png"}, "annotations": results}
     (folder / "labels.json").write_text(json.dumps([task]))
@@ -95,6 +97,52 @@ def test_every_kind_of_shape_gives_its_mask(tmp_path):
         assert pixels(box) == [10, 4, 40, 24]
         assert_allclose(drawn(source), L_SHAPE, atol=0.12)  # drawn on a grid of 256 a side
         assert box.contains(15 / 60, 8 / 40) and not box.contains(30 / 60, 8 / 40)
+
+
+def test_a_brush_mask_of_label_studio(tmp_path):
+    expected = np.zeros((4, 6), bool)  # a faint pixel in the corner is no part of it
+    expected[1:3, 1:3] = expected[2, 3:] = True
+    save(tmp_path / "a.png", expected)
+    source = label_studio(tmp_path, [{"rle": BRUSHED, "brushlabels": ["dog"]}], size=(6, 4))
+    assert_allclose(drawn(source, (4, 6)), expected, atol=0.03)
+    for packed, size in (BRUSHED[:-4], (6, 4)), (BRUSHED, (60, 40)):
+        source = label_studio(tmp_path, [{"rle": packed, "brushlabels": ["dog"]}], size=size)
+        assert "task 7: the box of dog has coordinates" in inspect_data(source).notices[0]
+
+
+def test_coco_as_cvat_writes_it(tmp_path):
+    save(tmp_path / "a.png")
+    mask = {"iscrowd": 1, "segmentation": {"size": [40, 60], "counts": COMPRESSED}}
+    turned = {"bbox": [20, 18, 20, 4], "attributes": {"occluded": False, "rotation": 90}}
+    source = coco(tmp_path, mask, mask | {"attributes": {"occluded": False}}, turned)
+    (boxes,) = read_dataset(source).boxes
+    assert [box.difficult for box in boxes] == [True, False, False]
+    assert pixels(boxes[2]) == [28, 10, 32, 30]
+
+
+@pytest.mark.parametrize("name", ["a.png", "late.png", "a.jpg", "a.tif", "a.webp", "a.avif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_the_upright_size_is_that_of_the_pixels(tmp_path, orientation, name):
+    path = save(tmp_path / name, orientation=orientation)
+    if name == "late.png":  # with its EXIF after its pixels
+        data = path.read_bytes()
+        start, stop = data.index(b"eXIf") - 4, data.index(b"IDAT") - 4
+        path.write_bytes(data[:start] + data[stop:-12] + data[start:stop] + data[-12:])
+    expected = (40, 60) if orientation > 4 else (60, 40)
+    assert upright_size(path) == read_pixels(path, 10**6).shape[1::-1] == expected
+    with Image.open(path) as image:
+        assert upright_size(image) == read_pixels(image, 10**6).shape[1::-1] == expected
+        assert upright_size(image) == expected  # now that it is decoded
+
+
+def test_voc_files_of_one_name_stay_apart(tmp_path):
+    for top, tag in ("p", "dog"), ("q", "cat"):
+        save(tmp_path / "JPEGImages" / top / "x/a.png")
+        (folder := tmp_path / "Annotations" / top / "x").mkdir(parents=True)
+        (folder / "a.xml").write_text(f"<annotation>{voc(tag, ('1,5', 1, 6, 4))}</annotation>")
+    dataset = read_dataset(tmp_path)
+    assert [path.parts[-3] for path in dataset.pictures] == ["p", "q"]
+    assert [(b.tag, pixels(b)[0]) for (b,) in dataset.boxes] == [("dog", 0.5), ("cat", 0.5)]
 
 
 def test_rotated_rectangles_turn_clockwise(tmp_path):

@@ -24,6 +24,43 @@ ODD = [
     *(b"", b"\n", b"\t", b"9" * 30, b"a" * 5000, "²".encode()),
 ]
 CHOICE = {"result": [{"value": {"choices": ["dog"], "taxonomy": [["a", "b"]]}}], "lead_time": 1}
+COCO_OBJECTS = [
+    {"bbox": [1, 1, 3, 2], "attributes": {"rotation": 9}, "by": "model", "written": "0 0 1 1 dog"},
+    {"segmentation": [[1, 1, 5, 1, 3, 3]]},
+    {"segmentation": {"size": [4, 6], "counts": [5, 2, 17]}, "iscrowd": 1},
+    {"segmentation": {"size": [4, 6], "counts": "52a0"}},
+]
+STUDIO_REGIONS = [
+    {"original_width": 6, "original_height": 4, "value": value | {"labels": ["dog"]}}
+    for value in (
+        {"x": 10, "y": 10, "width": 50, "height": 50, "rotation": 9},
+        {"points": [[10, 10], [90, 10], [50, 90]]},
+        {
+            "rle": [
+                0,
+                0,
+                0,
+                96,
+                57,
+                27,
+                252,
+                103,
+                152,
+                92,
+                2,
+                127,
+                251,
+                224,
+                24,
+                79,
+                255,
+                11,
+                128,
+                0,
+            ]
+        },
+    )
+]
 SAMPLES = {
     "rows.csv": "file,tag,present,split\na.jpg,dog,yes,train\nb.jpg,cat,no,train\n",
     "lists.csv": 'My tags\n\nimage;tags\na.jpg;"dog, cat"\nb.jpg;"[""a|b""]"\n',
@@ -49,6 +86,24 @@ SAMPLES = {
     "<difficult>0</difficult></object></annotation>",
     "cvat.xml": "<annotations><meta><labels><label><name>dog</name></label></labels></meta>"
     '<image name="a.jpg" subset="train"><tag label="dog" source="manual"/></image></annotations>',
+    "boxes.json": json.dumps(
+        {
+            "info": {"contributor": "mklvision"},
+            "images": [{"id": 1, "file_name": "a.jpg", "width": 6, "height": 4}],
+            "categories": [{"id": 1, "name": "dog"}],
+            "annotations": [{"image_id": 1, "category_id": 1} | each for each in COCO_OBJECTS],
+        }
+    ),
+    "regions.json": json.dumps(
+        [{"data": {"image": "a.jpg"}, "annotations": [{"result": STUDIO_REGIONS}]}]
+    ),
+    "boxes.xml": "<annotation><path>/a.jpg</path><size><width>6</width><height>4</height></size>"
+    "<object><name>dog</name><by>model</by><written>0 0 1 1 cat</written><bndbox><xmin>1</xmin>"
+    "<ymin>1</ymin><xmax>5</xmax><ymax>3</ymax></bndbox></object></annotation>",
+    "shapes.xml": '<annotations><image name="a.jpg" width="6" height="4">'
+    '<box label="dog" xtl="1" ytl="1" xbr="5" ybr="3" rotation="9"/>'
+    '<ellipse label="dog" cx="3" cy="2" rx="2" ry="1"/><polygon label="dog" points="1,1;5,1;3,3"/>'
+    '<mask label="dog" rle="1, 3" left="1" top="1" width="2" height="2"/></image></annotations>',
     "a.jpg.xmp": xmp(subject=["dog"], hierarchicalSubject=["a|b"], TagsList=["a/b"]).decode(),
     "ImageSets/Main/dog_train.txt": "a  1\nb -1\n",
 }
@@ -92,7 +147,8 @@ def test_text(name, tmp_path, empty_records):
     def read(path):
         source = tmp_path if "/" in name else path
         with suppress(MklvisionError):
-            read_dataset(source)
+            for boxes in read_dataset(source).boxes or ():
+                assert all(0 <= box.cover(2, 2).min() <= 1.001 for box in boxes)
         return inspect_data(source)
 
     assert survives(read, tmp_path / name, SAMPLES[name].encode()).tags["dog"] == 1

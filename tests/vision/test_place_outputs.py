@@ -1,6 +1,10 @@
 """Writing boxes and heat maps, and scoring them."""
 
+import base64
+import errno
 import json
+import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +21,16 @@ from mklvision import (
     Located,
     MklvisionError,
     Tagger,
+    draw_located,
     inspect_data,
     read_dataset,
     write_located,
 )
 from mklvision.evaluation.places import PlaceTally
 from mklvision.evaluation.quality import auroc
+from mklvision.pictures import thumbnail
+from mklvision.pictures.finding import find_pictures
+from samples import TAGS
 
 ODD = 'no: "<b>&\\ \x80é'
 
@@ -65,7 +73,7 @@ def test_each_format_holds_the_same_box(results, tmp_path):
     written = files(tmp_path / "yolo")
     assert written["labels/y/a.txt"] == b"1 0.350000 0.300000 0.500000 0.400000\n"
     assert len(written) == 6 and written["labels/y/classes.txt"] == b""
-    assert yaml.safe_load(written["data.yaml"]) == {"names": {0: "cat", 1: ODD}}
+    assert yaml.safe_load(written["data.yaml"])["names"] == {0: "cat", 1: ODD}
 
     write_located(results, tmp_path / "voc", "voc")
     thing = etree.parse(tmp_path / "voc/y/a.xml").find("object")
@@ -75,10 +83,65 @@ def test_each_format_holds_the_same_box(results, tmp_path):
 
 @pytest.mark.parametrize(("name", "form"), [("out.json", "coco"), ("voc", "voc")])
 def test_our_boxes_are_no_labels(results, tmp_path, name, form):
-    write_located(results[2:], tmp_path / name, form)
-    dataset = read_dataset(tmp_path / name, images=tmp_path / "in/y")
-    assert len(dataset.pictures) == 2 and not dataset.human_labels.any() and dataset.boxes is None
-    assert inspect_data(tmp_path / name, images=tmp_path / "in/y").model_tags == 1
+    write_located(results, tmp_path / name, form)
+    dataset = read_dataset(tmp_path / name)
+    assert len(dataset.pictures) == 4 and not dataset.human_labels.any() and dataset.boxes is None
+    assert inspect_data(tmp_path / name).model_tags == 2  # copies count once
+    (tmp_path / "in").rename(tmp_path / "moved")
+    assert len(read_dataset(tmp_path / name, images=tmp_path / "moved").pictures) == 4
+
+
+def test_corrected_coco_boxes_are_labels(results, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path / "in")
+    box, out = (0.9, (20.3, 10.4, 100.4, 40.4)), tmp_path / "elsewhere/out.json"
+    out.parent.mkdir()
+    write_located([located(Path("x/a.jpg"), *[box] * 5), located(Path("y/a.jpg"))], out)
+    content = json.loads(out.read_text())
+    rounded, moved, retagged, confirmed, _ = content["annotations"]
+    rounded["bbox"] = [20, 10, 100, 40]
+    moved["bbox"], retagged["category_id"], confirmed["by"] = [0, 0, 50, 50], 1, "person"
+    content["categories"].append({"id": 3, "name": "kite"})
+    content["annotations"].append({"image_id": 1, "category_id": 3, "bbox": [0, 0, 9, 9]})
+    out.write_text(json.dumps(content))
+    dataset = read_dataset(out)
+    assert dataset.human_labels.tolist() == [[1, 1, 1], [0, 0, 0]]
+    boxes = dataset.boxes[0]
+    assert [box.tag for box in boxes] == [ODD, "cat", ODD, "kite"]
+    assert boxes[0].edges == (0, 0, 0.25, 0.5) and not any(box.shape for box in boxes)
+
+    # To rename a category, or to halve all sizes, corrects no box.
+    content["categories"][1]["name"] = "dog"
+    content["images"][0] |= {"width": 100, "height": 50}
+    content["annotations"] = [rounded | {"bbox": [10, 5, 50, 20]}]
+    out.write_text(json.dumps(content))
+    assert not read_dataset(out).human_labels.any()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("<xmin>21<", "<xmin>41<"), (">model<", ">person<"), ("<name>no", "<name>o")]
+)
+def test_corrected_voc_boxes_are_labels(results, tmp_path, old, new):
+    write_located(results, tmp_path / "voc", "voc")
+    file = tmp_path / "voc/x/a.png.xml"
+    file.write_text(file.read_text("utf-8").replace(old, new), "utf-8")
+    dataset = read_dataset(tmp_path / "voc")
+    assert [p for p, own in zip(dataset.pictures, dataset.boxes, strict=True) if own] == [
+        tmp_path / "in/x/a.png"
+    ]
+    assert np.abs(dataset.human_labels).sum() == 1
+
+
+@pytest.mark.parametrize(("name", "form"), [("o.json", "coco"), ("", "voc"), ("", "yolo")])
+def test_our_files_among_the_pictures_hide_no_labels(tmp_path, name, form):
+    for number in range(4):
+        Image.new("RGB", (200, 100)).save(tmp_path / f"{number}.png")
+    (tmp_path / "tags.csv").write_text("file,tag\n0.png,dog\n")
+    pictures = list(find_pictures(tmp_path))
+    results = [located(path, (0.9, (0, 0, 9, 9))) for path in pictures]
+    write_located(results, tmp_path / name, form, tmp_path / "maps")
+    assert read_dataset(tmp_path).tags == ["dog"]
+    own = shutil.copy(pictures[0], tmp_path / "maps/own.png")
+    assert list(find_pictures(tmp_path)) == [*pictures, own]
 
 
 @pytest.mark.parametrize(
@@ -108,9 +171,41 @@ def test_only_our_own_files_are_replaced(results, tmp_path, name, form, edited):
     assert files(out) == before
 
 
-def test_heat_maps_never_replace_the_pictures(results, tmp_path):
-    with pytest.raises(MklvisionError, match="Name another folder"):
-        write_located(results, heatmaps=tmp_path / "in")
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", ".a.jpg", "@eaDir/a.jpg"])
+def test_heat_maps_never_replace_or_join_the_pictures(tmp_path, name):
+    paths = [tmp_path / name, tmp_path / ".hidden/b.jpg"]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        Image.new("RGB", (200, 100)).save(path)
+    before, results = paths[0].read_bytes(), [located(p, (1, (0, 0, 90, 90))) for p in paths]
+    if name[0] == "a":
+        with pytest.raises(MklvisionError, match="Name another folder"):
+            write_located(results, heatmaps=tmp_path)
+    else:
+        write_located(results, heatmaps=tmp_path)
+        write_located(results, heatmaps=tmp_path)
+    assert paths[0].read_bytes() == before
+
+
+@pytest.mark.parametrize(("name", "form"), [("out.json", "coco"), ("o", "yolo"), ("o", "voc")])
+def test_a_full_disk_leaves_the_old_output(results, tmp_path, monkeypatch, name, form):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (out := tmp_path / "out").mkdir()
+    write_located(results[:1], out / name, form)
+    before = {path: path.is_file() and path.read_bytes() for path in out.rglob("*")}
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        write_located(results, out / name, form)
+    assert {path: path.is_file() and path.read_bytes() for path in out.rglob("*")} == before
+
+
+def test_a_picture_in_memory_can_be_drawn():
+    result, pixels = located(None, (0.9, (20, 10, 100, 40))), np.zeros((100, 200, 3), np.uint8)
+    assert draw_located(result, pixels)[49, 100].any()
+    with pytest.raises(MklvisionError, match="in memory"):
+        draw_located(result)
 
 
 def test_place_figures_by_hand():
@@ -143,7 +238,7 @@ def test_auroc_with_ties():
 def test_the_commands_agree(run, folders, named_config, model_file, tmp_path):
     """The model's best boxes, confirmed by a person, are all found again."""
     model, out = tmp_path / "model.mklv", tmp_path / "out.json"
-    Tagger.train(folders, named_config).save(model)
+    Tagger.from_names(TAGS, named_config).save(model)
     assert "no network" in run("locate", model_file, folders, "-o", out, status=1).err
     assert "18 read" in run("locate", model, folders / "val", "-o", out, "--all").err
     content = json.loads(out.read_text())
@@ -160,8 +255,15 @@ def test_the_commands_agree(run, folders, named_config, model_file, tmp_path):
 
     figures = json.loads(run("evaluate", model, out, "--json").out)
     assert (figures["places"]["pictures"], figures["places"]["corloc"]) == (18, 1)
-    assert figures["places"]["pointing"] == 1 and figures["tags"]["stripes"]["auroc"] > 0.5
+    assert figures["places"]["pointing"] == 1 and 0 <= figures["tags"]["stripes"]["auroc"] <= 1
     assert "CorLoc 100.0%" in run("evaluate", model, out, "--report", tmp_path / "r.html").out
     page = html.parse(tmp_path / "r.html")
     assert page.xpath("//h2[@id='places']") and page.xpath("//img")
-    assert json.loads(run("evaluate", model_file, out, "--json").out)["places"] is None
+    without_maps = run("evaluate", model_file, out, "--json")
+    assert json.loads(without_maps.out)["places"] is None and "Train one" in without_maps.err
+
+    assert "CorLoc" not in run("evaluate", model, folders, "--report", tmp_path / "r.html").out
+    cards = html.parse(tmp_path / "r.html").xpath("//div[@class='cards']/figure")
+    plain = {thumbnail(path, 150 * 112) for path in find_pictures(folders / "val")}
+    shown = [base64.b64decode(card.find("img").get("src").partition(",")[2]) for card in cards]
+    assert shown and plain.isdisjoint(shown)

@@ -1,5 +1,6 @@
 """`mklvision locate`: find where the tags are in pictures."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import tee
 from pathlib import Path
@@ -39,17 +40,19 @@ def locate(
     from mklvision.pictures import count_pictures
 
     tagger = Tagger.load(model).aiming_at(shares(precision), shares(recall))
-    total, counts, boxes = count_pictures(pictures), RunCounts(), list[int]()
+    total, counts = count_pictures(pictures), RunCounts()
+    boxes = Counter[int]()  # how many pictures have each number of boxes
 
     def results() -> Iterator["Located"]:
         stream = tagger.stream_located(pictures, everything, ray)
         own, passing = tee(show_progress(stream, "Locating tags", total))
         for _, located in zip(counts.count(each.annotation for each in own), passing, strict=True):
-            boxes.append(len(located.detections))
+            boxes[len(located.detections)] += 1
             yield located
 
     write_located(results(), output, form, heatmaps)
     say(
-        f"Pictures: {counts.read} read, {sum(map(bool, boxes))} with a box. Boxes: {sum(boxes)}."
+        f"Pictures: {counts.read} read, {boxes.total() - boxes[0]} with a box. "
+        f"Boxes: {sum(boxes.elements())}."
         + (f" Skipped {counts.skipped}, listed above." if counts.skipped else "")
     )

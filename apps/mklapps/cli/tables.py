@@ -10,7 +10,7 @@ from mklapps.terminal import printable, stdout
 from mklvision.learning import percent
 
 if TYPE_CHECKING:  # they load Numba and scikit-learn, which `inspect` does without
-    from mklvision.evaluation import Evaluation, Places, Results
+    from mklvision.evaluation import Evaluation, PlaceEvaluation, Results
     from mklvision.labels import Inspection
     from mklvision.pruning import Pruning
 
@@ -43,7 +43,7 @@ def print_evaluation(e: "Evaluation") -> None:
         print_places(e.places)
 
 
-def print_places(places: "Places") -> None:
+def print_places(places: "PlaceEvaluation") -> None:
     table = new_table("Tag", "Boxes", "Pointing", "CorLoc", "Detection AP")
     for tag, q in places.tags.items():
         figures = (q.pointing, q.pointing_interval), (q.corloc, q.corloc_interval), (q.ap, None)

@@ -30,7 +30,7 @@ def write_located(
     Args:
         located: What `Tagger.locate` or `Tagger.stream_located` gives.
         path: Where the boxes go: a .json file for COCO, and otherwise a folder.
-        format: "coco", "yolo" or "voc".
+        format: "coco" (the default), "yolo" or "voc".
         heatmaps: A folder for the pictures, with their maps and boxes drawn over them.
     """
     if format not in WRITERS:

@@ -1,4 +1,4 @@
-"""Detections as COCO's JSON, marked so that they are never read back as a person's."""
+"""Detections as COCO's JSON, marked so that only corrected ones are read back as labels."""
 
 import hashlib
 import json
@@ -15,7 +15,8 @@ import numpy as np
 from mklvision.base.errors import MklvisionError
 from mklvision.base.files import check_writable, replacing
 from mklvision.base.remote import shown
-from mklvision.labels.regions import OWN_BOXES
+from mklvision.labels.boxes import in_shares
+from mklvision.labels.marks import MAKER, box_mark
 from mklvision.model.located import Detection, Located
 
 _BLOCK = 2**20
@@ -32,7 +33,7 @@ def coco_writer(path: Path) -> Iterator[Callable[[Located], None]]:
     with tempfile.TemporaryFile() as images, tempfile.TemporaryFile() as annotations:
 
         def add(located: Located) -> None:
-            for tag in sorted(located.annotation.decisions):
+            for tag in sorted(decisions := located.annotation.decisions):
                 categories.setdefault(tag, len(categories) + 1)
             (width, height), number = located.size, next(image_ids)
             image = {"id": number, "file_name": shown(located.annotation.path or "")}
@@ -40,15 +41,14 @@ def coco_writer(path: Path) -> Iterator[Callable[[Located], None]]:
             _append(images, image | {"width": width, "height": height} | unknown)
             for found in located.detections:
                 ids = {"id": next(annotation_ids), "image_id": number}
-                decision = {"decision": located.annotation.decisions[found.tag], "by": "model"}
+                mark = box_mark(found.tag, in_shares(found.box, located.size))
+                own = {"decision": decisions[found.tag], "by": "model", "written": mark}
                 category = {"category_id": categories[found.tag]}
-                _append(annotations, ids | category | _object(found) | decision)
+                _append(annotations, ids | category | _object(found) | own)
 
         yield add
         names = [{"id": number, "name": tag} for tag, number in categories.items()]
-        start = json.dumps(
-            {"info": {"contributor": OWN_BOXES}, "licenses": [], "categories": names}
-        )
+        start = json.dumps({"info": {"contributor": MAKER}, "licenses": [], "categories": names})
         lists = chain(_listed("images", images), _listed("annotations", annotations))
         with replacing(path) as temporary, temporary.open("wb") as file:
             content = hashlib.sha256()

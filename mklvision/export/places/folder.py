@@ -1,22 +1,23 @@
 """A folder with a file for each picture. It takes a run's files only once the run has succeeded.
 
-A hidden list in it holds their checksums, which tell them from a person's files at the next run.
+A hidden manifest in it holds their checksums, which tell them from a person's at the next run.
 """
 
-import json
 import os
+import shutil
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count, takewhile
 from pathlib import Path
 
 from mklvision.base.errors import MklvisionError
-from mklvision.base.files import check_writable, replacing
+from mklvision.base.files import check_writable
 from mklvision.base.remote import is_remote
 from mklvision.export.recording import file_checksum
 from mklvision.model.located import Located
-from mklvision.pictures.finding import walk
+from mklvision.pictures.finding import is_litter, walk
+from mklvision.pictures.manifests import manifest_name, read_manifest, write_manifest
 
 
 class Staged:
@@ -29,9 +30,7 @@ class Staged:
 
     def for_picture(self, picture: Path) -> Path:
         """Return where to write a picture's file."""
-        # Unlike Path.resolve, this keeps the name of a link.
-        place = picture if is_remote(picture) else Path(os.path.abspath(picture))  # noqa: PTH100
-        return self.by_picture.setdefault(place, next(self._files))
+        return self.by_picture.setdefault(absolute(picture), next(self._files))
 
     def named(self, name: str) -> Path:
         """Return where to write a file that is about all pictures."""
@@ -40,37 +39,40 @@ class Staged:
 
 @contextmanager
 def replacing_files(
-    folder: Path, kind: str, endings: Sequence[str], inner: str = ""
+    folder: Path, kind: str, ending: str, is_like_ours: Callable[[str], bool], inner: str = ""
 ) -> Iterator[Staged]:
     """Replace what an earlier run of this `kind` wrote into `folder`.
 
     Args:
         folder: It is created if need be.
         kind: The format's name.
-        endings: Those of the format's files, first that of a picture's own.
+        ending: That of each picture's file.
+        is_like_ours: Tells by a file's name in lower case whether it could be taken for output.
+            The folder may hold no such file that is not as an earlier run wrote it.
         inner: The folder in it for the pictures' files, with its slash.
     """
-    listing, is_new = folder / f".mklvision-{kind}", not folder.is_dir()
+    manifest, is_new = folder / manifest_name(kind), not folder.is_dir()
     if is_new and folder.exists():
         raise MklvisionError(f"{folder} is a file, but {kind} takes a folder. Name one.")
-    check_writable(folder if is_new else listing)
+    check_writable(folder if is_new else manifest)
     folder.mkdir(exist_ok=True)
     try:
-        _own_files(folder, listing, endings)
+        _own_files(manifest, is_like_ours)
         with tempfile.TemporaryDirectory(".part", ".", folder) as staging:
             yield (staged := Staged(Path(staging)))
-            names = (inner + name for name in _names(staged.by_picture, endings[0]))
+            names = (inner + name for name in _names(staged.by_picture, ending))
             files = staged.by_name | dict(zip(names, staged.by_picture.values(), strict=True))
-            old = _own_files(folder, listing, endings)  # one may have been edited in the meantime
-            new = [_entry(name, file) for name, file in files.items()]
-            # Until all are moved, both runs' files are ours.
-            _write_listing(listing, [*old.values(), *new])
-            for path in old:
-                path.unlink()
+            old = _own_files(manifest, is_like_ours)  # one may have been edited in the meantime
+            if taken := [name for name in files if name not in old and (folder / name).exists()]:
+                raise _refusal(folder, taken[0])
+            new = {name: file_checksum(file) for name, file in files.items()}
+            write_manifest(manifest, [*old.items(), *new.items()])  # until all are moved
+            for name in old:
+                (folder / name).unlink()
             for name, file in files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                file.replace(folder / name)
-            _write_listing(listing, new)
+                shutil.move(file, folder / name)
+            write_manifest(manifest, new.items())
     finally:
         if is_new:
             with suppress(OSError):
@@ -79,32 +81,33 @@ def replacing_files(
 
 def picture_of(located: Located) -> Path:
     if located.annotation.path is None:
-        raise MklvisionError("A picture in memory has no name to give its file. Pass its path.")
+        raise MklvisionError(
+            "This picture was located in memory, so it has no file. Pass its path."
+        )
     return located.annotation.path
 
 
-def _own_files(folder: Path, listing: Path, endings: Sequence[str]) -> dict[Path, bytes]:
-    """Return the entry of each file with one of these endings. Refuse any that is not listed."""
-    written = set(listing.read_bytes().splitlines() if listing.is_file() else ())
-    files = {}
-    for path in (Path(file) for file in walk(str(folder))):
-        if path.suffix.lower() in endings:
-            files[path] = _entry(path.relative_to(folder).as_posix(), path)
-            if files[path] not in written:
-                raise MklvisionError(
-                    f"{path} is not as `locate` wrote it, so it may be somebody's work. "
-                    f"Name another folder than {folder}, or move the file out of it."
-                )
+def absolute(picture: Path) -> Path:
+    """Unlike Path.resolve, this keeps the name of a link."""
+    return picture if is_remote(picture) else Path(os.path.abspath(picture))  # noqa: PTH100
+
+
+def _own_files(manifest: Path, is_like_ours: Callable[[str], bool]) -> dict[str, str]:
+    """Return the checksums of the files like ours, by name. Refuse any that is not listed."""
+    folder, written, files = manifest.parent, read_manifest(manifest), {}
+    for path in (Path(file) for file in walk(str(folder)) if is_like_ours(file.name.lower())):
+        name = path.relative_to(folder).as_posix()
+        files[name] = file_checksum(path)
+        if (name, files[name]) not in written:
+            raise _refusal(folder, name)
     return files
 
 
-def _entry(name: str, file: Path) -> bytes:
-    return f"{file_checksum(file)} {json.dumps(name)}".encode()
-
-
-def _write_listing(listing: Path, entries: list[bytes]) -> None:
-    with replacing(listing) as temporary:
-        temporary.write_bytes(b"\n".join(entries))
+def _refusal(folder: Path, name: str) -> MklvisionError:
+    return MklvisionError(
+        f"{folder / name} is not as `locate` wrote it, so it may be somebody's work. "
+        f"Name another folder than {folder}, or move the file out of it."
+    )
 
 
 def _names(pictures: Collection[Path], ending: str) -> Iterator[str]:
@@ -118,7 +121,12 @@ def _names(pictures: Collection[Path], ending: str) -> Iterator[str]:
     for picture in pictures:
         folders = [part.strip(":/\\") for part in picture.parent.parts[depth:]]
         stems = chain([picture.stem, picture.name], (f"{picture.name}-{n}" for n in count(2)))
-        names = ("/".join(filter(None, [*folders, stem + ending])) for stem in stems)
+        names = (_visible([*folders, stem + ending]) for stem in stems)
         name = next(name for name in names if name.casefold() not in taken)
         taken.add(name.casefold())
         yield name
+
+
+def _visible(parts: Iterable[str]) -> str:
+    """Return a path that no walk through folders would pass over."""
+    return "/".join("_" * is_litter(part) + part for part in parts if part)

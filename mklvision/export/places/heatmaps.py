@@ -11,7 +11,9 @@ from mklvision.export.places.folder import picture_of, replacing_files
 from mklvision.labels.boxes import in_shares
 from mklvision.labels.hierarchy import innermost, tidy
 from mklvision.model.located import Located
-from mklvision.pictures.decoding import Picture, Pixels, as_jpeg, read_pixels
+from mklvision.pictures.decoding import Pixels, as_jpeg, read_pixels
+from mklvision.pictures.finding import is_picture
+from mklvision.pictures.inputs import PictureInput, expand
 from mklvision.pictures.overlay import Layer, overlay
 
 logger = logging.getLogger(__name__)
@@ -19,14 +21,16 @@ logger = logging.getLogger(__name__)
 _PIXELS = 1600 * 1200
 
 
-def draw_located(located: Located, picture: Picture | None = None, pixels: int = _PIXELS) -> Pixels:
+def draw_located(
+    located: Located, picture: PictureInput | None = None, pixels: int = _PIXELS
+) -> Pixels:
     """Return the upright picture in RGB, with a colour for each tag's map and boxes.
 
     It shows the tags that got a yes or a review; with none, the tag of the best box, if any.
 
     Args:
         located: One result of `Tagger.locate`.
-        picture: The picture, if it was not given by its path.
+        picture: The picture as `Tagger.locate` got it. It is needed only if that was no path.
         pixels: A larger picture is shrunk to so many.
     """
     tags = list(dict.fromkeys(found.tag for found in located.detections))
@@ -39,12 +43,13 @@ def draw_located(located: Located, picture: Picture | None = None, pixels: int =
             if found.tag == tag
         ]
         layers.append(Layer(located.maps[tag], boxes))
-    return overlay(read_pixels(picture or picture_of(located), pixels), layers)
+    source = picture_of(located) if picture is None else next(expand(picture))
+    return overlay(read_pixels(source, pixels), layers)
 
 
 @contextmanager
 def heatmap_writer(folder: Path) -> Iterator[Callable[[Located], None]]:
-    with replacing_files(folder, "heatmaps", (".jpg",)) as staged:
+    with replacing_files(folder, "heatmaps", ".jpg", is_picture) as staged:
 
         def add(located: Located) -> None:
             picture = picture_of(located)

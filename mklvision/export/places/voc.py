@@ -1,4 +1,4 @@
-"""Detections as PASCAL VOC's XML, marked so that they are never read back as a person's."""
+"""Detections as PASCAL VOC's XML, marked so that only corrected ones are read back as labels."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,8 +10,8 @@ from lxml import etree
 
 from mklvision.base.documents import Element
 from mklvision.base.remote import shown
-from mklvision.export.places.folder import picture_of, replacing_files
-from mklvision.labels.regions import OWN_BOXES
+from mklvision.export.places.folder import absolute, picture_of, replacing_files
+from mklvision.labels.marks import MAKER, box_mark
 from mklvision.model.located import Located
 
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -19,7 +19,7 @@ _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 @contextmanager
 def voc_writer(folder: Path) -> Iterator[Callable[[Located], None]]:
-    with replacing_files(folder, "voc", (".xml",)) as staged:
+    with replacing_files(folder, "voc", ".xml", lambda name: name.endswith(".xml")) as staged:
 
         def add(located: Located) -> None:
             text = etree.tostring(_annotation(located), encoding="utf-8", pretty_print=True)
@@ -29,14 +29,14 @@ def voc_writer(folder: Path) -> Iterator[Callable[[Located], None]]:
 
 
 def _annotation(located: Located) -> Element:
-    picture, (width, height) = picture_of(located), located.size
+    picture, (width, height) = absolute(picture_of(located)), located.size
     root = _element(
         "annotation",
         {
             "folder": picture.parent.name,
             "filename": picture.name,
             "path": shown(picture),
-            "source": {"annotation": OWN_BOXES},
+            "source": {"annotation": MAKER},
             "size": {"width": width, "height": height, "depth": 3},
             "segmented": 0,
         },
@@ -46,9 +46,9 @@ def _annotation(located: Located) -> Element:
         (left, right), (top, bottom) = _pixels(x, across, width), _pixels(y, down, height)
         usual = {"name": found.tag, "pose": "Unspecified", "truncated": 0, "difficult": 0}
         box = {"bndbox": {"xmin": left, "ymin": top, "xmax": right, "ymax": bottom}}
-        root.append(
-            _element("object", usual | box | {"score": f"{found.score:.6f}", "by": "model"})
-        )
+        edges = (left - 1) / width, (top - 1) / height, right / width, bottom / height
+        own = {"score": f"{found.score:.6f}", "by": "model", "written": box_mark(found.tag, edges)}
+        root.append(_element("object", usual | box | own))
     return root
 
 

@@ -5,21 +5,35 @@ from typing import Any
 import numpy as np
 
 from mklkernels.arrays import Ints
-from mklvision.labels.regions import MALFORMED, UNREADABLE, Frame, Geometry, around
+from mklvision.labels.regions import MALFORMED, UNREADABLE, Frame, Geometry, around, rectangle
 from mklvision.labels.shapes import Polygons, Runs
 
 
-def coco_geometry(annotation: dict[str, Any], frame: Frame | None) -> Geometry | None:
+def coco_geometry(
+    annotation: dict[str, Any], frame: Frame | None, box_only: bool = False
+) -> Geometry | None:
     """Return None for an annotation that only names a tag."""
     box, segmentation = annotation.get("bbox"), annotation.get("segmentation")
     try:
-        outline = _outline(segmentation, frame) if segmentation else None
+        outline = _outline(segmentation, frame) if segmentation and not box_only else None
         if not box:
             return outline and around(outline)
         left, top, width, height = map(float, box)
+        edges, attributes = (left, top, left + width, top + height), annotation.get("attributes")
+        if outline is None and isinstance(attributes, dict):  # where CVAT keeps a box's angle
+            degrees = float(attributes.get("rotation") or 0)
+            return rectangle(edges, degrees, left + width / 2, top + height / 2)
     except MALFORMED:
         return UNREADABLE
-    return (left, top, left + width, top + height), outline
+    return edges, outline
+
+
+def is_crowd(annotation: dict[str, Any]) -> bool:
+    """CVAT, whose annotations have the attribute `occluded`, sets `iscrowd` for every mask."""
+    if annotation.get("iscrowd") not in (1, "1"):
+        return False
+    attributes = annotation.get("attributes")
+    return not (isinstance(attributes, dict) and "occluded" in attributes)
 
 
 def _outline(segmentation: Any, frame: Frame | None) -> Polygons | Runs | None:

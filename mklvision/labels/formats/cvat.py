@@ -32,11 +32,13 @@ def read_cvat(root: Element, path: Path, options: ReadOptions) -> ParsedLabels |
     for image in root.iterfind("{*}image"):
         entry = parsed.entry(image.get("name", "").strip(), f"line {image.sourceline}")
         entry.splits = tuple(filter(None, [image.get("subset")]))
-        frame = stated_frame(image.get("width"), image.get("height"))
-        for shape in image.iterfind("*[@label]"):
-            tag, guessed = shape.get("label", ""), shape.get("source") == "auto"
+        for shape in image:
+            if (tag := shape.get("label")) is None:
+                continue
+            guessed = shape.get("source") == "auto"
             entry.set_label(tag, BY_MODEL if guessed else YES)
-            if not guessed and (geometry := _geometry(shape)):
+            if shape.tag != "tag" and not guessed and (geometry := _geometry(shape)):
+                frame = stated_frame(image.get("width"), image.get("height"))
                 entry.add_region(Region(tag, f"{path}, line {shape.sourceline}", frame, *geometry))
     # CVAT lists the pictures that nobody has opened yet, too.
     touched = [entry for entry in parsed.entries if YES in entry.labels.values()]

@@ -18,6 +18,7 @@ from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import ParsedLabels
 from mklvision.labels.splits import Split, is_split
 from mklvision.pictures.finding import pictures_among, walk
+from mklvision.pictures.manifests import manifest_name, read_manifest
 
 _SAMPLE = 300  # pictures whose keywords are looked at, before folders are taken as the tags
 
@@ -86,9 +87,14 @@ def _read(
     named_for_tags = len(subjects) > max(1, len(tops) / 2)
     xml = [path for path in others if path.suffix.lower() == ".xml"]
     if (not named_for_tags or (root / "Annotations").is_dir()) and any(map(is_voc_xml, xml[:3])):
-        return read_voc_xml_files(root, xml)
+        parsed = read_voc_xml_files(root, xml)
+        if parsed.format != OWN_OUTPUT or not pictures:
+            return parsed
 
     files = [p for p in others if p.suffix.lower() != ".xmp" and _is_at_hand(_below(root, p))]
+    if pictures:  # beside which our own boxes must not hide the owner's labels
+        ours = {root / name for name, _ in read_manifest(root / manifest_name("yolo"))}
+        files = [path for path in files if path not in ours]
     if named_for_tags:
         _refuse_rival_keywords(root, pictures, subjects)
         parsed = read_tag_folders(root, pictures, options)

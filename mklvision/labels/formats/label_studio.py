@@ -7,8 +7,12 @@ from typing import Any
 
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.answers import NO, UNKNOWN, YES
-from mklvision.labels.formats.label_studio_shapes import result_frame, result_geometry
-from mklvision.labels.hierarchy import implied_tags, nested, tidy
+from mklvision.labels.formats.label_studio_shapes import (
+    result_frame,
+    result_geometry,
+    shows_an_area,
+)
+from mklvision.labels.hierarchy import SEPARATOR, implied_tags, nested, tidy
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import ParsedLabels
 from mklvision.labels.regions import Region
@@ -20,6 +24,7 @@ def read_label_studio(content: Any, path: Path, options: ReadOptions) -> ParsedL
     if not tasks or not isinstance(tasks[0], dict) or not isinstance(tasks[0].get("data"), dict):
         return None
     parsed, waiting = ParsedLabels(path, "Label Studio", complete=True), 0
+    source = str(path)
     for number, task in enumerate(tasks, 1):
         place = f"task {task.get('id', number)}"
         if not (voters := voters_on(task)):
@@ -32,7 +37,7 @@ def read_label_studio(content: Any, path: Path, options: ReadOptions) -> ParsedL
             parsed.declared.append(tag)
             if (label := majority(votes, len(voters))) != NO:
                 entry.set_label(tag, label)
-        for region in regions_by(voters, f"{path}, {place}"):
+        for region in regions_by(voters, f"{source}, {place}"):
             if entry.labels.get(tidy(region.tag)) == YES:
                 entry.add_region(region)
     parsed.declared = sorted(set(parsed.declared))
@@ -53,8 +58,8 @@ def regions_by(voters: list[dict[str, Any]], place: str) -> list[Region]:
     for voter in voters:
         own: dict[str, list[Region]] = {}
         for result in voter["result"]:
-            value, frame = result.get("value"), result_frame(result)
-            if geometry := result_geometry(value, frame):
+            if shows_an_area(value := result.get("value")):
+                geometry = result_geometry(value, frame := result_frame(result))
                 for tag in tags_in(value):
                     own.setdefault(tag, []).append(Region(tag, place, frame, *geometry))
         regions |= own
@@ -85,7 +90,7 @@ def tags_in(value: Any) -> Iterator[str]:
 
 def _tags(annotation: dict[str, Any]) -> set[str]:
     named = {tag for result in annotation["result"] for tag in tags_in(result.get("value"))}
-    return implied_tags(named)
+    return implied_tags(named) if SEPARATOR in "".join(named) else named
 
 
 def _is_copied_prediction(annotation: dict[str, Any]) -> bool:

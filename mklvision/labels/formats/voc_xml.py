@@ -1,44 +1,59 @@
 """PASCAL VOC's XML: a file of objects for each picture, as labelImg and others write it."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from mklvision.base.documents import Element, parse_xml, read_bytes, read_text
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.answers import UNKNOWN, YES
+from mklvision.labels.formats.own import OWN_OUTPUT
+from mklvision.labels.hierarchy import tidy
 from mklvision.labels.locating import LABEL_FOLDERS
+from mklvision.labels.marks import MAKER, describe_unchanged, is_corrected
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.parsed import BY_MODEL, Entry, ParsedLabels
-from mklvision.labels.regions import OWN_BOXES, UNREADABLE, Geometry, Region, stated_frame
+from mklvision.labels.regions import UNREADABLE, Region, stated_frame
+from mklvision.labels.shapes import Edges
 from mklvision.pictures.finding import is_picture
 
 _TRUE = ("1", "1.0", "true", "yes")
+_SIDES = ("xmin", "ymin", "xmax", "ymax")
+
+_Fields = dict[str, Element]
+"""An element's first child of each name."""
+
+
+class _Object(NamedTuple):
+    tag: str
+    label: int
+    region: Region | None
+    """None unless a person has placed it."""
+    element: Element
 
 
 def read_voc_xml(root: Element, path: Path, options: ReadOptions) -> ParsedLabels | None:
     """Read one picture's file."""
-    if _name(root) != "annotation":
+    if _name(root.tag) != "annotation":
         return None
     parsed = ParsedLabels(path, "VOC XML", complete=True)
-    _add(parsed, root, path)
+    _settle_own_output(parsed, _add(parsed, root, path, path.stem))
     return parsed
 
 
 def read_voc_xml_files(folder: Path, files: list[Path]) -> ParsedLabels:
     """Read many, with the splits that `ImageSets/Main/<split>.txt` lists."""
-    parsed = ParsedLabels(folder, "VOC XML", complete=True)
-    ours = []
-    for path in files:
+    parsed, own = ParsedLabels(folder, "VOC XML", complete=True), []
+    for path, name in zip(files, _picture_names(folder, files), strict=True):
         root = parse_xml(read_bytes(path), path)
-        if _name(root) == "annotation":
-            added = _add(parsed, root, path)
-            if _is_ours(root):
-                ours.append(added)
+        if _name(root.tag) == "annotation":
+            own += _add(parsed, root, path, name)
         else:
             parsed.notices.append(f"Left out {path}, which is not a VOC annotation.")
-    for own, tag in product(ours, parsed.tags):  # that the model found none is no person's no
-        own.set_label(tag, UNKNOWN)
+    _settle_own_output(parsed, own)
     by_stem = {Path(entry.place).stem: entry for entry in parsed.entries}
     for listing in sorted(folder.glob("ImageSets/Main/[!.]*.txt")):
         for line in read_text(listing).splitlines():
@@ -50,7 +65,7 @@ def read_voc_xml_files(folder: Path, files: list[Path]) -> ParsedLabels:
 
 def is_voc_xml(path: Path) -> bool:
     try:
-        return _name(parse_xml(read_bytes(path), path)) == "annotation"
+        return _name(parse_xml(read_bytes(path), path).tag) == "annotation"
     except MklvisionError:
         return False
 
@@ -60,66 +75,105 @@ def add_voc_regions(parsed: ParsedLabels, folder: Path) -> None:
     for entry in parsed.entries:
         if (path := folder / f"{entry.path.stem if entry.path else entry.name}.xml").is_file():
             try:
-                regions = _regions(parse_xml(read_bytes(path), path), path)
-                entry.regions += [region for region in regions if region.tag in entry.labels]
+                root = parse_xml(read_bytes(path), path)
             except MklvisionError as error:
                 parsed.notices.append(f"Left out a picture's boxes. {error}")
+                continue
+            for thing in _objects(root, _fields(root), path):
+                if thing.region and tidy(thing.tag) in entry.labels:
+                    entry.add_region(thing.region)
 
 
-def _add(parsed: ParsedLabels, root: Element, path: Path) -> Entry:
-    # The file's own name comes first: the one inside goes stale when both files are renamed.
-    name = path.stem
-    if path.parent != parsed.source and path.parent.name.lower() not in LABEL_FOLDERS:
-        name = f"{path.parent.name}/{name}" if parsed.source.is_dir() else name
-    entry = parsed.entry(name, path.name)
-    entry.other_names = tuple(filter(None, [path.stem, _text(root, "filename")]))
-    for thing in _children(root, "object"):  # not its parts
-        if not (tag := _text(thing, "name")):
-            parsed.notices.append(f"{path}, line {thing.sourceline}: an object has no name.")
-        entry.set_label(tag, _label(thing))
-    for region in _regions(root, path):
-        entry.add_region(region)
-    return entry
+def _picture_names(folder: Path, files: Sequence[Path]) -> list[str]:
+    """Return each file's name, after its folder's; after all its folders' if another shares both.
+
+    The name inside a file is only the second choice: it goes stale when both files are renamed.
+    """
+    depth = len(folder.parts)
+    places = [(*path.parts[depth:-1], path.stem) for path in files]
+    names = [_joined(parts[-2:]) for parts in places]
+    uses = Counter(names)
+    return [_joined(p) if uses[name] > 1 else name for name, p in zip(names, places, strict=True)]
 
 
-def _label(thing: Element) -> int:
-    if _text(thing, "by") == "model":
-        return BY_MODEL
-    return UNKNOWN if _text(thing, "difficult").lower() in _TRUE else YES
+def _joined(parts: Sequence[str]) -> str:
+    return "/".join(
+        [*(part for part in parts[:-1] if part.lower() not in LABEL_FOLDERS), parts[-1]]
+    )
 
 
-def _regions(root: Element, path: Path) -> Iterator[Region]:
-    size = next(_children(root, "size"), root)
-    frame = stated_frame(_text(size, "width"), _text(size, "height"))
-    for thing in _children(root, "object"):
-        if (label := _label(thing)) != BY_MODEL:
-            for box in _children(thing, "bndbox"):
-                place = f"{path}, line {thing.sourceline}"
-                yield Region(_text(thing, "name"), place, frame, *_geometry(box), label == UNKNOWN)
+def _add(parsed: ParsedLabels, root: Element, path: Path, name: str) -> list[tuple[Entry, int]]:
+    """Add one file. If `locate` wrote it, list its entry and how many boxes are the model's."""
+    fields = _fields(root)
+    is_own = "source" in fields and _text(_fields(fields["source"]), "annotation") == MAKER
+    whole_path = _text(fields, "path")
+    entry = parsed.entry(whole_path if is_own and whole_path else name, path.name)
+    entry.other_names = tuple(filter(None, [path.stem, _text(fields, "filename"), whole_path]))
+    objects = _objects(root, fields, path)
+    for tag, label, region, element in objects:
+        if not tag:
+            parsed.notices.append(f"{path}, line {element.sourceline}: an object has no name.")
+        entry.set_label(tag, label)
+        if region:
+            entry.add_region(region)
+    return [(entry, sum(thing.label == BY_MODEL for thing in objects))] if is_own else []
 
 
-def _geometry(box: Element) -> Geometry:
-    sides = {_name(side): side.text or "" for side in box}
+def _settle_own_output(parsed: ParsedLabels, own: Sequence[tuple[Entry, int]]) -> None:
+    if not own:
+        return
+    for (entry, _), tag in product(own, parsed.tags):  # that the model found none is no person's no
+        entry.set_label(tag, UNKNOWN)
+    if guesses := sum(count for _, count in own):
+        parsed.notices.append(describe_unchanged(parsed.source, guesses))
+    if len(own) >= len(parsed.entries) and not any(entry.is_labelled for entry in parsed.entries):
+        parsed.format = OWN_OUTPUT
+
+
+def _objects(root: Element, header: _Fields, path: Path) -> list[_Object]:
+    """Return a file's objects, without their parts."""
+    size = _fields(header["size"]) if "size" in header else header
+    frame, objects = stated_frame(_text(size, "width"), _text(size, "height")), []
+    for element in root:
+        if _name(element.tag) != "object":
+            continue
+        fields = _fields(element)
+        tag, is_difficult = _text(fields, "name"), _text(fields, "difficult").lower() in _TRUE
+        edges = _edges(_fields(fields["bndbox"])) if "bndbox" in fields else None
+        if _text(fields, "by") == "model" and not (
+            edges and is_corrected(_text(fields, "written"), tag, edges, frame)
+        ):
+            objects.append(_Object(tag, BY_MODEL, None, element))
+            continue
+        region = edges and Region(
+            tag, f"{path}, line {element.sourceline}", frame, edges, None, is_difficult
+        )
+        objects.append(_Object(tag, UNKNOWN if is_difficult else YES, region, element))
+    return objects
+
+
+def _edges(box: _Fields) -> Edges:
     try:
-        left, top, right, bottom = (float(sides[n]) for n in ("xmin", "ymin", "xmax", "ymax"))
-    except (KeyError, ValueError):
-        return UNREADABLE
+        # Some tools write numbers with the decimal comma of their machine's language.
+        left, top, right, bottom = [float(_text(box, side).replace(",", ".")) for side in _SIDES]
+    except ValueError:
+        return UNREADABLE[0]
     # VOC counts pixels from 1, and includes the last. A click without a drag gives no box.
-    return (left - (left < right), top - (top < bottom), right, bottom), None
+    return left - (left < right), top - (top < bottom), right, bottom
 
 
-def _is_ours(root: Element) -> bool:
-    return any(_text(source, "annotation") == OWN_BOXES for source in _children(root, "source"))
+def _fields(element: Element) -> _Fields:
+    return {_name(child.tag): child for child in reversed(element)}
 
 
-def _children(element: Element, name: str) -> Iterator[Element]:
-    return (child for child in element if _name(child) == name)
+@lru_cache(maxsize=256)
+def _name(tag: object) -> str:
+    return str(tag).rpartition("}")[2].lower()
 
 
-def _name(element: Element) -> str:
-    return str(element.tag).rpartition("}")[2].lower()
-
-
-def _text(element: Element, name: str) -> str:
-    texts = ("".join(map(str, child.itertext(child.tag))) for child in _children(element, name))
-    return next(texts, "").strip()
+def _text(fields: _Fields, name: str) -> str:
+    if (element := fields.get(name)) is None:
+        return ""
+    if len(element):  # a comment may split the text
+        return "".join(map(str, element.itertext(element.tag))).strip()
+    return (element.text or "").strip()
