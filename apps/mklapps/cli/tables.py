@@ -18,11 +18,10 @@ _MOST_TAGS, _MOST_LINES = 200, 10
 
 
 def print_evaluation(e: "Evaluation") -> None:
-    table = new_table("Tag", "Examples", "AP", "AUROC", "Precision", "Recall")
+    table = new_table("Tag", "Examples", "AP", "Precision", "Recall")
     for tag, q in e.tags.items():
         figures = (
             (q.ap, q.ap_interval),
-            (q.auroc, None),
             (q.precision, q.precision_interval),
             (q.recall, q.recall_interval),
         )
