@@ -10,7 +10,7 @@ from mklapps.terminal import printable, stdout
 from mklvision.learning import percent
 
 if TYPE_CHECKING:  # they load Numba and scikit-learn, which `inspect` does without
-    from mklvision.evaluation import Evaluation, Places, Results
+    from mklvision.evaluation import Evaluation, PlaceEvaluation, Results
     from mklvision.labels import Inspection
     from mklvision.pruning import Pruning
 
@@ -18,11 +18,10 @@ _MOST_TAGS, _MOST_LINES = 200, 10
 
 
 def print_evaluation(e: "Evaluation") -> None:
-    table = new_table("Tag", "Examples", "AP", "AUROC", "Precision", "Recall")
+    table = new_table("Tag", "Examples", "AP", "Precision", "Recall")
     for tag, q in e.tags.items():
         figures = (
             (q.ap, q.ap_interval),
-            (q.auroc, None),
             (q.precision, q.precision_interval),
             (q.recall, q.recall_interval),
         )
@@ -43,7 +42,7 @@ def print_evaluation(e: "Evaluation") -> None:
         print_places(e.places)
 
 
-def print_places(places: "Places") -> None:
+def print_places(places: "PlaceEvaluation") -> None:
     table = new_table("Tag", "Boxes", "Pointing", "CorLoc", "Detection AP")
     for tag, q in places.tags.items():
         figures = (q.pointing, q.pointing_interval), (q.corloc, q.corloc_interval), (q.ap, None)
