@@ -1,4 +1,4 @@
-"""anomalib's PatchCore on a data set in MVTec's layout, for `normal.py`. Prints a JSON line a ratio.
+"""anomalib's PatchCore on a data set in MVTec's layout, for `normal.py`. It prints JSON lines.
 
 Run it with the Python of an environment that has anomalib. The settings are anomalib's defaults,
 but for the backbone. The coreset is anomalib's too: the same greedy choice in the same projection,

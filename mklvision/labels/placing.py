@@ -24,7 +24,7 @@ def place_regions(parsed: ParsedLabels) -> None:
     """Turn the entries' regions into boxes. Those of a picture of unknown size stay regions."""
     entries = [entry for entry in parsed.entries if entry.regions]
     for entry, layout in zip(entries, thread_map(_layout, entries), strict=True):
-        boxes, entry.regions = _place(entry.regions, layout, parsed.notices)
+        boxes, entry.regions = place(entry.regions, layout, parsed.notices)
         entry.boxes += boxes
 
 
@@ -36,7 +36,7 @@ def _layout(entry: Entry) -> Layout | None:
     return None
 
 
-def _place(
+def place(
     regions: Sequence[Region], layout: Layout | None, notices: list[str]
 ) -> tuple[list[Box], list[Region]]:
     """Return one picture's boxes, also for their tags' parents, and the regions with no frame."""

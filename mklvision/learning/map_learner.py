@@ -162,7 +162,7 @@ class MapLearner:
 
     def _inside_less_outside(self, example: _Example) -> Floats:
         patches, points = example.tokens.patches, example.tokens.points
-        cover = np.max([box.cover(*patches.grid.shape) for box in example.boxes], axis=0)
+        cover = np.array([box.cover(*patches.grid.shape) for box in example.boxes]).max(axis=0)
         inside = stretched(np.append(patches.per_token(cover), 0))[:-1]
         near, far = (
             inside**2,
@@ -190,7 +190,7 @@ class MapLearner:
 
 def _object_and_ground(example: _Example, guess: Floats) -> list[Floats]:
     """Return the mean token of each."""
-    parts = guess >= _OBJECT * guess.max(), guess <= max(_GROUND, guess.min())
+    parts = guess >= _OBJECT * guess.max(), guess <= max(_GROUND, float(guess.min()))
     return [example.tokens.points[part].mean(axis=0) for part in parts]
 
 

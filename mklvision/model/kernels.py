@@ -57,7 +57,9 @@ class ViewKernel:
 def _fit_damping(rows: Floats, whitening: float) -> Floats:
     """Shrink the strongest directions, which tell the scene and drown small things."""
     count = min(_WHITENED, len(rows) // 2, rows.shape[1] - 1)
-    basis = np.random.default_rng(0).standard_normal((rows.shape[1], 2 * count + 2), np.float32)
+    basis: Floats = np.random.default_rng(0).standard_normal(
+        (rows.shape[1], 2 * count + 2), np.float32
+    )
     for _ in range(4):  # subspace iteration: far cheaper than all directions
         basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
     _, sizes, turned = np.linalg.svd(rows @ basis, full_matrices=False)

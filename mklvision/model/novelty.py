@@ -88,7 +88,7 @@ class NoveltyDetector:
         `K` is the mean kernel of `views`, shape (n_pictures, n_support).
         """
         unfamiliar = _mean_of_best(K, _NEIGHBOURS) < self.threshold
-        unfamiliar |= scores.max(axis=1) < min(self.least_scores.max(), 0)
+        unfamiliar |= scores.max(axis=1) < min(float(self.least_scores.max()), 0)
         too_far = unfamiliar[:, None] | (scores < self.least_scores)
         if np.isfinite(self.tag_thresholds).any():
             unlike = _to_tags(K, support_labels) < self.tag_thresholds

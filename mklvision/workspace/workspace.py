@@ -247,7 +247,7 @@ class Workspace:
             space = None if names else self.catalogue.space
             return [digest for digest in (space.digests if space else ()) if digest not in gone]
         rows = np.flatnonzero(np.all([tag.decisions == YES for tag in tags], axis=0))
-        order = np.argsort(-np.min([tag.scores[rows] for tag in tags], axis=0))
+        order = np.argsort(-np.array([tag.scores[rows] for tag in tags]).min(axis=0))
         return [d for row in rows[order] if (d := tags[0].space.digests[row]) not in gone]
 
     def like(self, example: str | Picture, count: int, having: Sequence[str] = ()) -> list[str]:

@@ -58,8 +58,8 @@ def search_path(
         models = working.path(known, _safe_indexing(y, train), [(p[i], C[j]) for i, j in order])
         for (i, j), model in zip(order, models, strict=True):
             scores[i, j, f] = scorer(model, new, _safe_indexing(y, test))
-    i, j = np.unravel_index(scores.mean(axis=2).argmax(), scores.shape[:2])
-    best = {"p": p[int(i)], "C": C[int(j)]}
+    i, j = divmod(int(scores.mean(axis=2).argmax()), len(C))
+    best = {"p": p[i], "C": C[j]}
     return PathSearch(scores, best, clone(estimator).set_params(**best).fit(X, y))
 
 

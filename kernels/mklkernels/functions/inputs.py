@@ -29,7 +29,7 @@ def as_rows(X: ArrayLike, Y: ArrayLike | None, histograms: bool = False) -> tupl
         lowest, highest = A.min(initial=0), A.max(initial=0)
         if not (np.isfinite(lowest) and np.isfinite(highest)):
             raise ValueError(f"{name} holds NaN or infinity. Fill or drop those values.")
-        if histograms and lowest < 0:
+        if histograms and np.less(lowest, 0):
             raise ValueError(
                 f"{name} holds the negative value {lowest:g}, but this kernel compares histograms. "
                 "Use the RBF or linear kernel for signed features."

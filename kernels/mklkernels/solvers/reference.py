@@ -50,6 +50,6 @@ def solve_primal(Ks: Floats, loss: Loss, norm: Norm, regularise_bias: bool = Fal
         bias=float(bias.value),
         scores=np.asarray(scores.value),
         quadratic_forms=Ks @ beta @ beta,
-        gain=loss.gain(beta) - regularise_bias * beta.sum() ** 2 / 2,
+        gain=float(loss.gain(beta) - regularise_bias * beta.sum() ** 2 / 2),
         primal=float(problem.solution.opt_val),
     )

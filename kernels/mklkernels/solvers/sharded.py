@@ -54,7 +54,7 @@ class ShardedSolver(InnerSolver):
             g = u - roots * self.K_beta
             # The model that β implies differs from w by g. This is about what that does to a score.
             error = np.sqrt(g @ hessian(g) / stiffness if stiffness else g @ g * squares.sum())
-            if max(error, held) <= tol / 2:
+            if max(float(error), held) <= tol / 2:
                 break
             if error < held:
                 answers = self._ask("centre", softness)

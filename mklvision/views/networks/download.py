@@ -23,6 +23,7 @@ from mklvision.base.errors import MklvisionError
 logger = logging.getLogger(__name__)
 
 _PAUSES = (0, 1, 3, 6)  # seconds before each try. New bytes start the series again.
+_LONGEST_WAIT = 86_400  # seconds. People set far more to mean no limit, which sockets refuse.
 _PASSING = (408, 429, 500, 502, 503, 504)
 
 
@@ -79,10 +80,11 @@ def download(name: str, names: Sequence[str], revision: str | None) -> None:
     from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     _stop_if_asked()
+    timeout = constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     cache, repository = Path(constants.HF_HUB_CACHE), "--".join(["models", *name.split("/")])
     files = []
     for each in names:
-        found = get_hf_file_metadata(hf_hub_url(name, each, revision=revision))
+        found = get_hf_file_metadata(hf_hub_url(name, each, revision=revision), timeout=timeout)
         if found.size is None or not re.fullmatch(r"[\w-]+", found.etag or ""):
             raise ValueError(f"the hub gave no size or no hash for {each}")
         url = hf_hub_url(name, each, revision=found.commit_hash)
@@ -144,7 +146,7 @@ def _append(file: _File, report: Callable[[int], None]) -> None:
     headers = _hub_utils().build_hf_headers() | {"Accept-Encoding": "identity"}
     if start := file.done:
         headers["Range"] = f"bytes={start}-"
-    timeout = constants.HF_HUB_DOWNLOAD_TIMEOUT
+    timeout = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_WAIT)
     with get_session().stream(  # with the client's proxies and certificates
         "GET", file.url, headers=headers, timeout=timeout, follow_redirects=True
     ) as response:

@@ -42,9 +42,9 @@ def read_labels(
             asked = times >= times[used].min(initial=seen.timestamp())
         else:
             asked = times >= (times[used].min() if _came_late(used[order]) else -np.inf)
-        votes, voters = (np.bincount(owners, each, len(voted)).tolist() for each in (used, asked))
+        votes, counts = (np.bincount(owners, each, len(voted)).tolist() for each in (used, asked))
         labels[:, t] = [
-            majority(v, n) if n else UNKNOWN for v, n in zip(votes, voters, strict=True)
+            majority(int(v), int(n)) if n else UNKNOWN for v, n in zip(votes, counts, strict=True)
         ]
     return [task for task, _ in voted], labels
 
