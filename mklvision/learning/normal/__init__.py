@@ -1,0 +1,1 @@
+"""Learning the one tag `anomaly` from good pictures."""

@@ -1,0 +1,113 @@
+"""Made-up defects, which show what each view can see on these parts.
+
+They are pits, cracks, chips, stains, rough or smooth areas, and pieces from elsewhere in the picture
+(CutPaste; Li et al., CVPR 2021). Their strength varies from faint to plain.
+"""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from mklkernels.arrays import Floats
+from mklvision.pictures.decoding import Pixels
+
+_Defect = Callable[[Floats, float, Generator], tuple[Floats, Floats]]
+"""Takes a picture and a unit of length. Returns the changed picture, and where that shows."""
+
+
+def with_defect(pixels: Pixels, side: float, seed: int) -> tuple[Pixels, Floats]:
+    """Return the picture with one defect, and its mask from 0 to 1.
+
+    Args:
+        pixels: A good picture.
+        side: The length in pixels that sizes are shares of: the picture's side, or a tile's.
+        seed: Successive seeds take the kinds of defect in turn.
+    """
+    image = pixels.astype(np.float32)
+    changed, mask = _KINDS[seed % len(_KINDS)](image, side, np.random.default_rng(seed))
+    blended = image + mask[..., None] * (changed - image)
+    return np.rint(blended.clip(0, 255)).astype(np.uint8), mask
+
+
+def _pit(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
+    return _shaded(image, 0.4, 1.2, rng), _blob(image, side * _between(0.008, 0.025, rng), 0.2, rng)
+
+
+def _crack(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
+    angles = rng.uniform(0, 2 * np.pi) + np.cumsum(rng.normal(0, rng.uniform(0, 0.35), 16))
+    steps = np.column_stack([np.cos(angles), np.sin(angles)]) * side * _between(0.08, 0.4, rng) / 16
+    points = np.cumsum(steps, axis=0)
+    points += _place(image, rng) - points.mean(axis=0)
+    mask, width = np.zeros(image.shape[:2], np.uint8), side * rng.uniform(0.003, 0.009)
+    cv2.polylines(mask, [points.astype(np.int32)], False, [255], max(round(width), 1), cv2.LINE_AA)
+    return _shaded(image, 0.3, 1.0, rng), _blurred(mask / np.float32(255), 0.6)
+
+
+def _chip(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
+    mask = _blob(image, side * _between(0.02, 0.1, rng), 0.05, rng, at_edge=True)
+    return _shaded(_grainy(image, side, rng), 0.4, 1.2, rng), mask
+
+
+def _stain(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
+    # A grey camera shows no tint, and one would be too easy to find.
+    tint = np.exp(rng.normal(0, 0.15, 3)) if np.ptp(image[::8, ::8], axis=2).any() else 1
+    mask = _blob(image, side * _between(0.05, 0.25, rng), 0.1, rng)
+    return _shaded(image, 0.15, 0.5, rng) * np.float32(tint), mask
+
+
+def _wear(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
+    worn = _grainy(_blurred(image, side * 0.008), side, rng)
+    return _shaded(worn, 0.02, 0.3, rng), _blob(image, side * _between(0.04, 0.2, rng), 0.1, rng)
+
+
+def _piece(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
+    height, width = image.shape[:2]
+    turn = cv2.getRotationMatrix2D(_place(image, rng).tolist(), rng.uniform(30, 150), 1)
+    moved = cv2.warpAffine(image, turn, (width, height), borderMode=cv2.BORDER_REFLECT)
+    return np.asarray(moved, np.float32), _blob(image, side * _between(0.03, 0.12, rng), 0.1, rng)
+
+
+_KINDS: tuple[_Defect, ...] = (_pit, _crack, _chip, _stain, _wear, _piece)
+
+
+def _blob(
+    image: Floats, radius: float, softness: float, rng: Generator, at_edge: bool = False
+) -> Floats:
+    angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+    waves = sum(rng.normal(0, 0.4 / k) * np.cos(k * angles + rng.uniform(0, 7)) for k in range(2, 7))
+    radii, centre = max(radius, 1) * np.exp(waves), _place(image, rng)
+    if at_edge:
+        axis = rng.integers(2)
+        centre[axis] = rng.integers(2) * (image.shape[1 - axis] - 1)
+    outline = centre + radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    mask = np.zeros(image.shape[:2], np.float32)
+    cv2.fillPoly(mask, [np.rint(outline).astype(np.int32)], [1])
+    return _blurred(mask, max(softness * radius, 0.6))
+
+
+def _shaded(image: Floats, least: float, most: float, rng: Generator) -> Floats:
+    """Most flaws throw a shadow, and some catch the light."""
+    strength = _between(least, most, rng)
+    if rng.random() < 0.75:
+        return image * np.float32(np.exp(-strength))
+    return (image + 8) * np.float32(np.exp(0.7 * strength))
+
+
+def _grainy(image: Floats, side: float, rng: Generator) -> Floats:
+    noise = rng.standard_normal(image.shape[:2], np.float32)
+    grain = _blurred(noise, max(side * _between(0.002, 0.008, rng), 0.5))
+    return np.asarray(image * np.exp(grain * (rng.uniform(0.02, 0.15) / grain.std()))[..., None])
+
+
+def _place(image: Floats, rng: Generator) -> Floats:
+    return np.asarray(rng.uniform(0.1, 0.9, 2) * image.shape[1::-1])
+
+
+def _between(least: float, most: float, rng: Generator) -> float:
+    return float(least * (most / least) ** rng.random())
+
+
+def _blurred(image: Floats, sigma: float) -> Floats:
+    return np.asarray(cv2.GaussianBlur(image, (0, 0), sigma), np.float32)
