@@ -27,6 +27,8 @@ class NetworkSettings(_Section):
     tokens: int = Field(default=256, ge=16, le=2048)
     merge: bool = True
     precision: Literal["int8", "float32"] = "int8"
+    # Left out when unset, so that the cache's keys stay as they were without it.
+    depths: tuple[_Share, ...] = Field(default=(), exclude_if=lambda depths: not depths)
 
 
 class ImageTextSettings(_Section):

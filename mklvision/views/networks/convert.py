@@ -23,10 +23,11 @@ _Builder = Dinov2 | SiglipImage
 
 def convert(weights: Weights, settings: AnyNetwork) -> tuple[bytes, Floats]:
     """Return the ONNX graph of a network for pictures, and its position embeddings."""
-    is_dinov2 = isinstance(settings, NetworkSettings)
 
     def build(int8: Smoothing, merge: bool = False) -> _Builder:
-        return (Dinov2 if is_dinov2 else SiglipImage)(weights, int8, merge)
+        if isinstance(settings, NetworkSettings):
+            return Dinov2(weights, int8, merge, settings.depths)
+        return SiglipImage(weights, int8, merge)
 
     int8 = _choose_int8_layers(build) if settings.precision == "int8" else {}
     graph = build(int8, settings.merge)

@@ -87,6 +87,7 @@ class Transformer:
         self._weights, self._int8, self._graph = weights, int8, _Graph()
         self.width = len(weights[f"{self.names.prefix.format(0)}{self.names.first_norm}.weight"])
         self.taps: dict[str, str] = {}
+        self.depth = sum(name.endswith(f".{self.names.first_norm}.weight") for name in weights)
 
     def serialise(self, with_taps: bool = False) -> bytes:
         describe = helper.make_tensor_value_info
@@ -102,13 +103,14 @@ class Transformer:
             helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
         )
 
-    def _encode(self, x: str, mass: str = "", merge: bool = False) -> tuple[str, str]:
-        """Return the tokens after all layers, and their mass. The first token is never merged."""
+    def _encode(
+        self, x: str, mass: str = "", merge: bool = False, layers: range | None = None
+    ) -> tuple[str, str]:
+        """Return the tokens after the layers, and their mass. The first token is never merged."""
         graph, names, merged = self._graph, self.names, False
-        depth = sum(name.endswith(f".{names.first_norm}.weight") for name in self._weights)
-        merging = {depth * k // 12 for k in (3, 5, 7, 9)} if merge else set()
+        merging = {self.depth * k // 12 for k in (3, 5, 7, 9)} if merge else set()
         eighth = graph("Div", graph("Shape", "patches", end=1), (8,)) if merge else ""
-        for layer in range(depth):
+        for layer in range(self.depth) if layers is None else layers:
             prefix = names.prefix.format(layer)
             first, second = (
                 (self._weights[prefix + name] for name in names.scales)
