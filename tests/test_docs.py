@@ -92,7 +92,7 @@ def test_commands(page, desk, tmp_path):
     with needs_a_network_of_its_own() as node:
         for line in " && ".join(lines).split(" && "):
             words, inside = shlex.split(line), ("sh", "-c", f"cd {tmp_path} && exec {line}")
-            if ELSEWHERE.search(line) or words[0] in ("python3", "uv", "pytest"):
+            if ELSEWHERE.search(line) or words[0] in ("python3.14", "uv", "pytest"):
                 command, rest = typer.main.get_command(app), words[1:]
                 while words[0] == "mklvision" and hasattr(command, "commands"):
                     command = command.commands[rest.pop(0)]

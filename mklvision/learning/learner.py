@@ -213,7 +213,7 @@ def _first(lesson: Lesson, settings: TrainingSettings) -> Setting:
     """Return the setting for tags that have too few labels to choose one."""
     if lesson.unlabelled is None:
         return Setting(settings.p[0], settings.C[0])
-    size = max(lesson.unlabelled.sum(axis=0).max(), 1)
+    size = max(int(lesson.unlabelled.sum(axis=0).max()), 1)
     p = 2.0 if 2 in settings.p else settings.p[0]
     return Setting(p, settings.C[0], min(_COLLECTION_WEIGHT / size, 0.3))
 

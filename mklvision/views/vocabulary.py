@@ -72,7 +72,7 @@ class Encoding:
 
     def shared(self, compute: Callable[["Encoding"], Result]) -> Result:
         """Return `compute(self)`, computed once."""
-        if compute not in self._results:  # `cached_property` would lock all threads in Python 3.11
+        if compute not in self._results:
             self._results[compute] = compute(self)
         return cast(Result, self._results[compute])
 

@@ -73,6 +73,11 @@ def wait_for_half(hub):
     until(lambda: hub.ranges and sum(partial_sizes(hub)) > 0.45 * SIZE, 60)
 
 
+def test_timeouts_that_mean_no_limit_are_taken(hub):
+    hub.variables.update(HF_HUB_ETAG_TIMEOUT="1500000000", HF_HUB_DOWNLOAD_TIMEOUT="1500000000")
+    assert_whole(hub, finish(start(hub))[0])
+
+
 @pytest.mark.parametrize("revision", [None, COMMIT])
 def test_the_size_is_said_first_and_the_hub_is_asked_once(hub, revision):
     printed, log = finish(start(hub, f"fetch({revision!r})"))
