@@ -16,18 +16,22 @@ from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike, check_writable
 from mklvision.base.progress import Progress, silent
 from mklvision.base.remote import shown
-from mklvision.base.settings import Config, Wanted, with_goals
+from mklvision.base.settings import Config, Wanted, with_false_alarms, with_goals
 from mklvision.cluster import on_ray
 from mklvision.evaluation.comparison import Comparison, compare, earlier_quality, regressions
 from mklvision.evaluation.quality import Evaluation, Trial, measure
 from mklvision.evaluation.spot_check import SpotChecks, spot_check
 from mklvision.export.tables import TableFile
 from mklvision.labels.assembling import pick_tags
+from mklvision.labels.formats.mvtec import ANOMALY
 from mklvision.labels.hierarchy import match_tags, tidy
 from mklvision.labels.options import ReadOptions
 from mklvision.labels.reading import Data, read_dataset
 from mklvision.learning.collection import Collection, Skipped
 from mklvision.learning.extending import prepare_more, worth_adding
+from mklvision.learning.normal.examples import gather, read_examples
+from mklvision.learning.normal.threshold import with_threshold
+from mklvision.learning.normal.training import settings_for_normal, train_normal
 from mklvision.learning.preparation import collect, prepare
 from mklvision.learning.training import check_reads_names, from_names, train_with_maps
 from mklvision.learning.unlabelled import with_collection, with_named_tags
@@ -102,6 +106,39 @@ class Tagger:
             )
 
     @classmethod
+    def train_normal(
+        cls,
+        data: Data,
+        config: Config | PathLike = "default",
+        *,
+        false_alarms: float | None = None,
+        defects: Places | None = None,
+        collection: Places | None = None,
+        split: str | None = None,
+        progress: Progress = silent,
+        ray: str | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> Self:
+        """Learn the one tag `anomaly` from good pictures. See docs/defects.md.
+
+        Args:
+            data: Good pictures or their folders, MVTec's layout, or labels for the tag `anomaly`.
+            config: A preset's name, a TOML file, or settings. They must have DINOv2.
+            false_alarms: The share of good pictures that may get a yes; by default 0.05.
+            defects: Files or folders with real defects, if there are any.
+            collection: Other files or folders. Those that people have answered for are learned.
+            split: Which split of `data` to take, if not `train`.
+            progress: Is told of the long steps.
+            ray: "local" or a cluster's address.
+            reading: The options of `read_dataset`.
+        """
+        settings = settings_for_normal(with_false_alarms(load_config(config), false_alarms))
+        dataset = read_examples(data, _files(defects), ANOMALY, split, reading)
+        with on_ray(ray), closing(Cache()) as cache:
+            examples = gather(dataset, _files(collection), cache, progress)
+            return cls(train_normal(examples, settings, cache, progress))
+
+    @classmethod
     def from_names(
         cls,
         names: Tags,
@@ -142,6 +179,7 @@ class Tagger:
         *,
         collection: Places | None = None,
         names: Tags = (),
+        defects: Places | None = None,
         split: str | None = None,
         progress: Progress = silent,
         ray: str | None = None,
@@ -151,20 +189,32 @@ class Tagger:
 
         Returns the new tagger, and this one's quality on the same pictures and labels as the new
         one's `expected_quality`. Without a `collection`, it keeps any that this model learned from.
-        The arguments are those of `train`; `config` is by default this model's.
+        The arguments are those of `train`, or of `train_normal` if that made this model; `config`
+        is by default this model's.
         """
         settings = _describing(self.model.config if config is None else load_config(config), names)
-        dataset = read_dataset(data, split, **reading)
-        _check_tags(settings, [*self.tags, *dataset.tags], names)
+        if self.model.detector:
+            if names:
+                _refuse_normal(self.model, "takes no tags by name")
+            settings = settings_for_normal(settings)
+            dataset = read_examples(data, _files(defects), self.tags[0], split, reading)
+        elif defects:
+            raise MklvisionError("--defects is for a model from `train --normal`. Leave it out.")
+        else:
+            dataset = read_dataset(data, split, **reading)
+            _check_tags(settings, [*self.tags, *dataset.tags], names)
+        pictures = _files(collection)
         with on_ray(ray), closing(Cache()) as cache:
-            added = collect(
-                worth_adding(self.model, dataset, bool(reading.get("tags"))), cache, progress
-            )
-            added = with_named_tags(added, names, self.tags) if names else added
-            prepared = prepare_more(
-                self.model, added, settings, cache, progress, _files(collection)
-            )
-            model = train_with_maps(prepared, cache, progress, self.model)
+            if self.model.detector:
+                added = gather(dataset, pictures, cache, progress, self.model)
+                model = train_normal(added, settings, cache, progress)
+            else:
+                added = collect(
+                    worth_adding(self.model, dataset, bool(reading.get("tags"))), cache, progress
+                )
+                added = with_named_tags(added, names, self.tags) if names else added
+                prepared = prepare_more(self.model, added, settings, cache, progress, pictures)
+                model = train_with_maps(prepared, cache, progress, self.model)
             before = earlier_quality(self.model, model, added, cache, progress)
         new = type(self)(model)
         for phrase in self.regressions(new):
@@ -187,6 +237,7 @@ class Tagger:
         **reading: Unpack[ReadOptions],
     ) -> tuple[Self, Pruning]:
         """Return a tagger with cheaper views, trained on `data`, and the steps that led to it."""
+        _refuse_normal(self.model, "cannot be pruned. For speed, lower normal.tokens and retrain")
         dataset = read_dataset(data, split, **reading)
         with on_ray(ray), closing(Cache()) as cache:
             model, pruning = prune(self.model, dataset, tolerance, upward, cache, progress)
@@ -214,12 +265,25 @@ class Tagger:
         """For each tag, its name's share in the score: 1 with no example, 0 if it misleads."""
         return self.model.name_weights
 
-    def aiming_at(self, precision: Wanted = None, recall: Wanted = None) -> Self:
-        """Return a tagger that has other goals: a share for all tags, or a dict by tag."""
+    def aiming_at(
+        self, precision: Wanted = None, recall: Wanted = None, false_alarms: float | None = None
+    ) -> Self:
+        """Return a tagger that has other goals.
+
+        Args:
+            precision: How often a yes must be right: a share for all tags, or a dict by tag.
+            recall: How much yes and review must find, in the same way.
+            false_alarms: For a model from `train_normal`, which has no other goal, the share of
+                good pictures that may get a yes.
+        """
         config = with_goals(self.model.config, precision, recall)
         if config != self.model.config:
+            _refuse_normal(self.model, "aims at a false-alarm rate, not at precision or recall")
             _check_goals(config, [*self.tags, *self.model.config.decisions.tags])
-        return type(self)(replace(self.model, config=config))
+        model = replace(self.model, config=with_false_alarms(config, false_alarms))
+        if false_alarms is not None and not model.detector:
+            raise MklvisionError("Only a model from `train --normal` has a false-alarm rate.")
+        return type(self)(model if false_alarms is None else with_threshold(model))
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         """Return a tagger that has other names for some tags."""
@@ -329,6 +393,7 @@ class Tagger:
             pick_tags(self.tags, [tag])  # a typing error should not wait for the index
             return self.index(pictures, progress).with_tag(tag, top)
         if like is not None and tag is None and text is None:
+            _refuse_normal(self.model, "cannot search by example. Use --tag, or another model")
             if isinstance(like, str | os.PathLike) and not Path(like).is_file():
                 raise MklvisionError(f"There is no picture {like}. Check the path.")
             with closing(Cache()) as cache, ThreadPoolExecutor(1) as pool:
@@ -414,6 +479,11 @@ class Tagger:
         Picked examples cannot show a precision on other pictures, so with those it is None.
         """
         return measure(self.model, Trial.held_out(self.model))
+
+
+def _refuse_normal(model: Model, reason: str) -> None:
+    if model.detector:
+        raise MklvisionError(f"A model that learned from good pictures {reason}.")
 
 
 def _check_tags(config: Config, taught: Sequence[str], names: Tags) -> None:

@@ -3,7 +3,7 @@ from .documents import Element, parse_xml
 from .errors import PictureTooLarge, UnreadablePicture, require
 from .files import PathLike, check_writable, data_folder, replacing
 from .progress import Progress, silent
-from .settings import Config, with_goals
+from .settings import Config, with_false_alarms, with_goals
 from .wording import counted
 
 __all__ = [
@@ -23,5 +23,6 @@ __all__ = [
     "replacing",
     "require",
     "silent",
+    "with_false_alarms",
     "with_goals",
 ]

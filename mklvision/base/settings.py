@@ -88,6 +88,17 @@ class TrainingSettings(_Section):
     seed: int = Field(default=0, ge=0, lt=2**32)
 
 
+class NormalSettings(_Section):
+    false_alarms: float = Field(default=0.05, gt=0, le=0.5)
+    tokens: int = Field(default=576, ge=16, le=2048)
+    depths: Annotated[tuple[_Share, ...], _listed] = Field(default=(1 / 3, 2 / 3), min_length=1)
+    bank: int = Field(default=2048, ge=16)
+    synthetic: int = Field(default=120, ge=24)
+    pictures: int = Field(default=10_000, ge=16)
+    p: float = Field(default=2.0, ge=1)
+    C: float = Field(default=0.1, gt=0, le=1e6)
+
+
 class Goal(_Section):
     precision: _Share | None = None
     recall: _Share | None = None
@@ -115,6 +126,7 @@ class Config(_Section):
     views: dict[str, ViewSettings] = Field(min_length=1)
     training: TrainingSettings = TrainingSettings()
     decisions: DecisionSettings = DecisionSettings()
+    normal: NormalSettings = NormalSettings()
 
     @property
     def used_vocabularies(self) -> dict[str, VocabularySettings]:
@@ -156,3 +168,16 @@ def with_goals(config: Config, precision: Wanted, recall: Wanted) -> Config:
             else:
                 table["tags"].setdefault(tag, {})[kind] = share
     return config.model_copy(update={"decisions": DecisionSettings.model_validate(table)})
+
+
+def with_false_alarms(config: Config, share: float | None) -> Config:
+    """Return the settings with this false-alarm rate, if it is not None."""
+    if share is None:
+        return config
+    if not 0 < share <= 0.5:
+        raise MklvisionError(
+            f"The false-alarm rate must be above 0 and at most 0.5, not {share:g}. "
+            "For 5%, write 0.05."
+        )
+    normal = config.normal.model_copy(update={"false_alarms": share})
+    return config.model_copy(update={"normal": normal})

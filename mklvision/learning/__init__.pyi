@@ -1,3 +1,4 @@
 from .metrics import percent
+from .normal.threshold import count_parts, false_alarm_interval
 
-__all__ = ["percent"]
+__all__ = ["count_parts", "false_alarm_interval", "percent"]

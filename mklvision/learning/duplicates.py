@@ -42,10 +42,15 @@ def _rows(views: Floats) -> Floats:
     return unit_rows(np.copysign(np.sqrt(np.abs(rows)), rows))
 
 
-def find_groups(fingerprints: Floats, labels: Labels, names: Sequence[str] | None) -> Ints:
-    """Return a number for each picture, shared by near-duplicates and by pictures of one name."""
+def find_groups(
+    fingerprints: Floats, labels: Labels, names: Sequence[str] | None, near: float = _NEAR
+) -> Ints:
+    """Return a number for each picture, shared by near-duplicates and by pictures of one name.
+
+    Near-duplicates have fingerprints within a squared distance of `near`.
+    """
     n, everyone = len(fingerprints), np.arange(len(fingerprints))
-    groups = _components(n, _close_pairs(fingerprints))
+    groups = _components(n, _close_pairs(fingerprints * (_NEAR / near) ** 0.5))
     # What takes in most of a tag's examples is no burst: the tag's pictures are just much alike.
     alike = np.bincount(groups) > _LARGEST
     for column in (labels == YES).T:

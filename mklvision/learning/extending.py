@@ -68,7 +68,19 @@ def prepare_more(
             )
         logger.warning(f"Left out {len(lost)} old examples that are gone. They had no weight.")
 
-    wanted = (model.labelled - lost) | spare
+    collection = with_examples_of(model, (model.labelled - lost) | spare, places, added, cache)
+    if pictures:
+        collection = with_collection(collection, pictures, cache, progress)
+    if not known:
+        return prepare(collection, config, cache, progress)
+    stand_ins = {Path(d): Described(Path(d), d, views) for d, views in known.items()}
+    return prepare(collection, config, cache, progress, False, model.vocabularies, stand_ins)
+
+
+def with_examples_of(
+    model: Model, wanted: set[str], places: Mapping[str, Path], added: Collection, cache: Cache
+) -> Collection:
+    """Return the model's `wanted` pictures, which are at `places`, and then the added ones."""
     rows = [row for row, digest in enumerate(model.digests) if digest in wanted]
     old = _training_data(model, places).take(rows)
     # A picture that was rotated or saved again has a new hash, and stays one picture.
@@ -77,13 +89,8 @@ def prepare_more(
     both = combine([old, added.dataset], [digests, added.digests])
     joined = list(dict.fromkeys(digests + added.digests))
     with History() as history:
-        collection = replace(added, dataset=both, digests=joined).answered(history, spare)
-    if pictures:
-        collection = with_collection(collection, pictures, cache, progress)
-    if not known:
-        return prepare(collection, config, cache, progress)
-    stand_ins = {Path(d): Described(Path(d), d, views) for d, views in known.items()}
-    return prepare(collection, config, cache, progress, False, model.vocabularies, stand_ins)
+        spare = wanted - model.labelled
+        return replace(added, dataset=both, digests=joined).answered(history, spare)
 
 
 def _training_data(model: Model, places: Mapping[str, Path]) -> Dataset:

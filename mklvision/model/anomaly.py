@@ -1,6 +1,153 @@
+"""The anomaly map of a model that learned from good pictures. See docs/defects.md.
+
+Each patch view m gives a patch x two terms: its distance to the nearest good patch in a memory bank
+(as in PatchCore; Roth et al., CVPR 2022), and a linear function of x. The map is their sum
+
+    f = Σ_m  factor_m · distance_m(x_m) + plane_m · x_m
+
+on the finest view's grid, and a picture's score is the map's peak.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import cv2
 import numpy as np
-def nearest(points, bank, extra=0):
-    half=(bank*bank).sum(1)/2+extra; ds=[];ix=[]
-    for b in np.array_split(points,-(-len(points)//1024)):
-        S=b@bank.T; S-=half; i=S.argmax(1); ix.append(i); ds.append((b*b).sum(1)-2*S[np.arange(len(b)),i])
-    return np.sqrt(np.maximum(np.concatenate(ds),0)),np.concatenate(ix)
+
+from mklkernels.arrays import Floats, unit_rows
+from mklvision.model.maps import Locator
+from mklvision.model.names import NameScorer
+from mklvision.views.patches import FLAWS, PATCHES, Patches
+
+VIEWS = [PATCHES, FLAWS]
+"""The cached views that the patch views are taken from."""
+
+_BLOCK = 256  # patches whose distances to the bank are held at once
+_OUTLINE = 0.4  # the share of a map's peak where a defect ends
+
+
+def patch_views(views: Mapping[str, Floats], n_depths: int) -> list[Floats]:
+    """Return the tokens at each depth and then the fine cells, as (rows, columns, width)."""
+    tokens, flaws = Patches.of(views[PATCHES]), Patches.of(views[FLAWS])
+    layers = np.split(tokens.tokens.astype(np.float32), n_depths, axis=1)
+    grids = [unit_rows(layer)[tokens.grid] for layer in layers]
+    return [*grids, flaws.tokens.astype(np.float32)[flaws.grid]]
+
+
+def nearest(points: Floats, bank: Floats) -> Floats:
+    """Return each point's squared distance to the nearest row of `bank`."""
+    halves, found = np.vecdot(bank, bank) / 2, []
+    for block in np.split(points, range(_BLOCK, len(points), _BLOCK)):
+        closeness = block @ bank.T
+        closeness -= halves
+        found.append(np.vecdot(block, block) - 2 * closeness.max(axis=1))
+    return np.maximum(np.concatenate(found), 0)
+
+
+@dataclass(frozen=True)
+class PatchScorer:
+    """One patch view's part of the map."""
+
+    centre: Floats
+    axes: Floats
+    """The good patches' main directions, shape (width, n_axes)."""
+    bank: Floats
+    """Good patches along `axes`. It is empty for a view that has no distance."""
+    factor: Floats
+    """That of the distance, shape (1,)."""
+    plane: Floats
+    """A factor for each of `axes`."""
+
+    def project(self, grid: Floats) -> Floats:
+        """Return each patch along `axes`, and in a last column how far it lies off them."""
+        centred = grid.reshape(-1, len(self.centre)) - self.centre
+        points = centred @ self.axes
+        off = np.sqrt(np.maximum(np.vecdot(centred, centred) - np.vecdot(points, points), 0))
+        return np.column_stack([points, off]).reshape(*grid.shape[:2], -1)
+
+    def features(self, projected: Floats) -> Floats:
+        """Return projected patches with their distance from the bank in the last column."""
+        rows = projected.reshape(-1, projected.shape[2]).astype(np.float32)
+        near = nearest(rows[:, :-1], self.bank) if len(self.bank) else 0
+        rows[:, -1] = np.sqrt(near + rows[:, -1] ** 2)
+        return rows.reshape(projected.shape)
+
+    @property
+    def coefficients(self) -> Floats:
+        """A factor for each column of `features`."""
+        return np.concatenate([self.plane, self.factor])
+
+
+def summed(terms: list[Floats]) -> Floats:
+    """Return the sum of the views' maps, on the grid of the last."""
+    size = terms[-1].shape[::-1]
+    return np.asarray(sum(cv2.resize(term, size) for term in terms), np.float32)
+
+
+@dataclass(frozen=True)
+class AnomalyDetector:
+    scorers: list[PatchScorer]
+    """In the order of `patch_views`."""
+    usual: float
+    spread: float
+    """The median and the standard deviation of the held-out good pictures' peaks."""
+    shares: dict[str, float]
+    """Each kernel's share of MKL's weights."""
+
+    def map(self, views: Mapping[str, Floats]) -> Floats:
+        return self.map_of(patch_views(views, len(self.scorers) - 1))
+
+    def map_of(self, grids: list[Floats]) -> Floats:
+        pairs = zip(self.scorers, grids, strict=True)
+        return summed([s.features(s.project(grid)) @ s.coefficients for s, grid in pairs])
+
+    def scores(self, peaks: Floats) -> Floats:
+        """Far peaks are compressed, so that their probabilities still differ."""
+        return np.asarray(np.arcsinh((peaks.astype(np.float64) - self.usual) / self.spread))
+
+    def arrays(self) -> dict[str, Any]:
+        return {
+            f"{m}/{part.name}": getattr(scorer, part.name)
+            for m, scorer in enumerate(self.scorers)
+            for part in fields(scorer)
+        }
+
+    def description(self) -> dict[str, Any]:
+        return {"usual": self.usual, "spread": self.spread, "shares": self.shares}
+
+    @classmethod
+    def of(cls, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
+        """Return the detector that gave this `description` and these `arrays`."""
+        parts = [part.name for part in fields(PatchScorer)]
+        scorers = [
+            PatchScorer(*(arrays[f"{m}/{part}"] for part in parts))
+            for m in range(len(arrays) // len(parts))
+        ]
+        return cls(scorers, **description)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnomalyLocator(Locator):
+    """Shows the detector's own map as that of the one tag."""
+
+    detector: AnomalyDetector
+
+    @classmethod
+    def of_detector(cls, detector: AnomalyDetector) -> Self:
+        placed, thresholds = np.ones(1, bool), np.full(1, _OUTLINE)
+        plain = replace(Locator.of_names(1, None), placed=placed, thresholds=thresholds)
+        return cls(**vars(plain), detector=detector)
+
+    @property
+    def views(self) -> list[str]:
+        return VIEWS
+
+    def arrays(self) -> dict[str, Any]:
+        return self.detector.arrays()
+
+    def maps(self, views: Mapping[str, Floats], names: NameScorer | None) -> Floats:
+        """Return what exceeds a good picture's usual peak, or else the map's upper half."""
+        values = self.detector.map(views)
+        floor = min(self.detector.usual, (values.max() + np.median(values)) / 2)
+        return np.asarray(np.maximum(values - floor, 0) / max(values.max() - floor, 1e-9))[None]

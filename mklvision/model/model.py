@@ -11,7 +11,7 @@ import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints
 from mklkernels.functions.euclidean import FEW_ROWS, products
-from mklkernels.parallel import one_blas_thread
+from mklkernels.parallel import on_all_cores, one_blas_thread
 from mklvision.base.cache import key_of
 from mklvision.base.device import CPU
 from mklvision.base.settings import REGIONS, Config
@@ -19,6 +19,7 @@ from mklvision.labels.answers import NO, UNKNOWN
 from mklvision.labels.boxes import Box
 from mklvision.labels.dataset import Labels, by_tag
 from mklvision.labels.hierarchy import lineage, raise_parents
+from mklvision.model.anomaly import AnomalyDetector, AnomalyLocator
 from mklvision.model.calibration import beliefs, sigmoid
 from mklvision.model.cues import LIKENESS, MKL, NAME, Cues, summary_view
 from mklvision.model.decisions import REVIEW, DecisionPolicy
@@ -106,6 +107,11 @@ class Model:
     boxes: dict[str, Sequence[Box]] = field(default_factory=dict)
     """People's boxes on the training pictures, by hash, for the next training."""
 
+    @property
+    def detector(self) -> AnomalyDetector | None:
+        """What scores the pictures, in the place of `kernels`, if it learned from good ones."""
+        return self.locator.detector if isinstance(self.locator, AnomalyLocator) else None
+
     @cached_property
     def used_views(self) -> list[str]:
         """The views with a kernel that any tag gives weight to."""
@@ -114,6 +120,8 @@ class Model:
     @cached_property
     def needed_views(self) -> list[str]:
         """All views that it takes to score a picture. No other is computed."""
+        if isinstance(self.locator, AnomalyLocator):
+            return self.locator.views
         more = self._summary, REGIONS if self.names else None
         return list(dict.fromkeys([*self.used_views, *filter(None, more)]))
 
@@ -121,7 +129,8 @@ class Model:
     def needed_config(self) -> Config:
         """The settings with only `needed_views`, and so only the networks that those take."""
         config = self.config.with_views(self.needed_views)
-        return config.model_copy(update={"names": self.names is not None})
+        views = PATCH_VIEW if self.detector else config.views
+        return config.model_copy(update={"views": views, "names": self.names is not None})
 
     @cached_property
     def locating_config(self) -> Config:
@@ -159,6 +168,9 @@ class Model:
         with it.
         """
         scores = np.tile(self.learned.bias, (len(views), 1))
+        if (detector := self.detector) and views:
+            peaks = np.array([each.max() for each in on_all_cores(detector.map, views)])
+            scores += detector.scores(peaks)[:, None]
         near, sketches = (
             on_device(np.zeros((len(views), len(columns)), np.float32), device)
             for columns in (self.support, self.anchors)
@@ -250,6 +262,8 @@ class Model:
 
     @property
     def view_weights(self) -> dict[str, dict[str, float]]:
+        if self.detector:
+            return {self.tags[0]: dict(sorted(self.detector.shares.items(), key=lambda p: -p[1]))}
         weights = self.learned.weights
         shares = (weights / weights.sum(axis=0)).T.tolist()
         return {
@@ -285,6 +299,7 @@ class Model:
         parts = [self.coef, learned.weights, learned.bias, learned.mix, learned.ceiling]
         parts += [learned.prototypes, self.novelty.tag_thresholds, self.novelty.least_scores]
         parts += [self.names.directions] if self.names else []
+        parts += self.detector.arrays().values() if self.detector else []
         digest = hashlib.sha256(b"".join(np.ascontiguousarray(part).tobytes() for part in parts))
         return key_of(digest.hexdigest(), float(self.novelty.threshold), self.tags)
 

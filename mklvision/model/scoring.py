@@ -49,6 +49,8 @@ def scored(
         return Outputs.joined(GPU.run(partial(model.apply, device=device), views))
 
     size = BATCH if device == CPU else gpu_batch(model.config)
+    if model.detector:  # its views are large, and grow with the tiles
+        size = min(size, gpu_batch(model.config))
     for batch in batches(extractor.stream(pictures), size):
         outputs = apply([result.views for result in batch if result.error is None])
         rows = (outputs.take([row])._asdict() for row in count())

@@ -16,6 +16,7 @@ from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike, check_writable, replacing
 from mklvision.labels.answers import UNKNOWN
 from mklvision.labels.boxes import Box
+from mklvision.model.anomaly import AnomalyDetector, AnomalyLocator
 from mklvision.model.exclusion import stands_for_collection
 from mklvision.model.kernels import ViewKernel
 from mklvision.model.maps import Locator
@@ -57,7 +58,8 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
     for name, vocabulary in model.vocabularies.items():
         tensors |= {f"vocabulary/{name}/{part}": a for part, a in vocabulary.arrays().items()}
     if model.locator is not None:
-        tensors |= {f"maps/{part}": array for part, array in model.locator.arrays().items()}
+        prefix = "anomaly" if model.detector else "maps"
+        tensors |= {f"{prefix}/{part}": array for part, array in model.locator.arrays().items()}
     for section, settings in model.locating_config.networks.items() if bundle else ():
         from mklvision.views.networks import converted
 
@@ -81,6 +83,7 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
             "novelty": model.novelty.views,
             "is_sample": model.is_sample,
             "checks": model.checks,
+            "anomaly": model.detector and model.detector.description(),
             "boxes": {d: [[b.tag, *b.edges] for b in boxes] for d, boxes in model.boxes.items()},
         }
     )
@@ -189,6 +192,9 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
 
     config = parse_config(description["settings"])
+    locator = Locator(**group("maps/")) if group("maps/") else None
+    if anomaly := description.get("anomaly"):
+        locator = AnomalyLocator.of_detector(AnomalyDetector.of(anomaly, group("anomaly/")))
     return Model(
         config=config,
         tags=description["tags"],
@@ -235,7 +241,7 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         if group("names/")
         else None,
         checks={tag: SpotCheck(*check) for tag, check in description["checks"].items()},
-        locator=Locator(**group("maps/")) if group("maps/") else None,
+        locator=locator,
         boxes={d: [Box(*box) for box in boxes] for d, boxes in description["boxes"].items()},
     )
 

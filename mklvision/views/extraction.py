@@ -15,7 +15,7 @@ from mklvision.views.described import Described
 from mklvision.views.describer import Describer
 from mklvision.views.features import LocalFeatures
 from mklvision.views.jobs import Arrays, Job
-from mklvision.views.patches import PATCH_VIEW, PATCHES, packed
+from mklvision.views.patches import FLAW_VIEW, PATCH_VIEW, PATCHES, packed
 from mklvision.views.registry import POOLINGS
 from mklvision.views.sources import Sources, resolved
 from mklvision.views.vocabulary import Encoding, Vocabulary
@@ -28,7 +28,7 @@ class Extractor(Describer):
         self, sources: Sources, vocabularies: Mapping[str, Vocabulary], names: Iterable[str]
     ) -> None:
         self._vocabularies = vocabularies
-        known = sources.config.all_views | PATCH_VIEW
+        known = sources.config.all_views | PATCH_VIEW | FLAW_VIEW
         self._views = {name: known[name] for name in names}
         super().__init__(sources, {name: view.source for name, view in self._views.items()})
         self._keys = {name: self._key(view) for name, view in self._views.items()}
@@ -103,10 +103,10 @@ class Describing(Job):
         return cls._of(sources, vocabularies, views, [PATCHES] * keep_patches, known or {})
 
     @classmethod
-    def of_patches(cls, sources: Sources) -> "Describing":
-        """Return the job that gives only `PATCHES`."""
+    def of_patches(cls, sources: Sources, names: Sequence[str] = (PATCHES,)) -> "Describing":
+        """Return the job that gives only `PATCHES`, or other such views."""
         return replace(
-            cls._of(sources, {}, [PATCHES], [], {}),
+            cls._of(sources, {}, list(names), [], {}),
             config=sources.config.model_copy(update={"views": PATCH_VIEW, "names": False}),
         )
 

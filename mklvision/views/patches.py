@@ -11,6 +11,9 @@ from mklvision.views.features import LocalFeatures
 PATCHES = "network patches"
 """The view's name. It has no kernel, and only those who ask for it pay for it."""
 PATCH_VIEW = {PATCHES: ViewSettings(source="network", pooling=PATCHES)}
+FLAWS = "flaw patches"
+"""The same for the fine cells of the source `flaws`."""
+FLAW_VIEW = {FLAWS: ViewSettings(source="flaws", pooling=PATCHES)}
 
 
 class Patches(NamedTuple):

@@ -46,6 +46,7 @@ SOURCES = Registry(
         "gradients": Source("gradients:gradient_histograms", grey=True),
         "texture": Source("texture:binary_patterns", grey=True),
         "contrast": Source("contrast:contrast_histograms", grey=True),
+        "flaws": Source("flaws:local_flaws", signed=True),
         "sift": Source("sift:dense_sift", "dense"),
         "network": Source("networks:load_network", "network", signed=True),
         "image-text": Source("networks:load_network", "image_text", signed=True),

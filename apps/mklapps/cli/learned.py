@@ -11,12 +11,15 @@ from mklapps.terminal import printable, stdout
 from mklvision import Tagger
 from mklvision.evaluation import Evaluation, exact_interval
 from mklvision.labels import NO, YES, implied_tags
-from mklvision.learning import percent
+from mklvision.learning import count_parts, false_alarm_interval, percent
 from mklvision.model import are_classes
 
 
 def print_training(tagger: Tagger, console: Console) -> None:
     model = tagger.model
+    if model.detector:
+        _print_normal(tagger, console)
+        return
     expected = tagger.expected_quality() if model.is_sample else None
     checked = {tag: check for tag, check in model.checks.items() if check.asked}
     columns = ["Precision", "Recall"] if expected else ["Precision"] if checked else []
@@ -101,6 +104,29 @@ def print_comparison(before: Evaluation, new: Tagger) -> None:
     stdout.print("Both models are measured on the same pictures, each scored as if it were new.")
     if not model.is_sample:
         stdout.print("That shows which ranks the labelled pictures better, and no more.")
+
+
+def _print_normal(tagger: Tagger, console: Console) -> None:
+    model, tag = tagger.model, tagger.tags[0]
+    good, defects = (int((model.labels == label).sum()) for label in (NO, YES))
+    low, high = false_alarm_interval(model)
+    table = new_table("Tag", "Good", "Defects", "False alarms")
+    table.add_column("Relies on")
+    rate = f"{100 * model.config.normal.false_alarms:g}% ({100 * low:.2g}–{100 * high:.2g})"
+    relies_on = _relies_on(tagger.view_weights[tag], 0)
+    table.add_row(printable(tag), str(good), str(defects), rate, relies_on)
+    console.print(table)
+    lines = [
+        f"The threshold is from {count_parts(model):,} different good pictures held out in turn, "
+        "with a 95% interval."
+    ]
+    if defects:
+        quality = tagger.expected_quality().tags[tag]
+        found = percent(quality.recall, quality.recall_interval)
+        lines.append(f"Of the real defects, held out in turn, it finds {found}.")
+    else:
+        lines.append("Good pictures cannot show how many defects it finds; `evaluate` can.")
+    console.print(*lines, sep="\n", soft_wrap=True)
 
 
 def _expectation(tagger: Tagger, expected: Evaluation) -> list[str]:

@@ -1,9 +1,10 @@
 """Made-up defects, which show what each view can see on these parts.
 
-They are pits, cracks, chips, stains, rough or smooth areas, and pieces from elsewhere in the picture
-(CutPaste; Li et al., CVPR 2021). Their strength varies from faint to plain.
+They are pits, cracks, chips, stains, rough or smooth areas, and pieces from elsewhere in the
+picture (CutPaste; Li et al., CVPR 2021). Their strength varies from faint to plain.
 """
 
+import math
 from collections.abc import Callable
 
 import cv2
@@ -16,19 +17,25 @@ from mklvision.pictures.decoding import Pixels
 _Defect = Callable[[Floats, float, Generator], tuple[Floats, Floats]]
 """Takes a picture and a unit of length. Returns the changed picture, and where that shows."""
 
+_PER_PICTURE = 2
+_VISIBLE = 2  # grey levels
 
-def with_defect(pixels: Pixels, side: float, seed: int) -> tuple[Pixels, Floats]:
-    """Return the picture with one defect, and its mask from 0 to 1.
+
+def with_defects(pixels: Pixels, number: int, rng: Generator) -> tuple[Pixels, list[Floats]]:
+    """Return the picture with defects, and a mask from 0 to 1 for each.
 
     Args:
-        pixels: A good picture.
-        side: The length in pixels that sizes are shares of: the picture's side, or a tile's.
-        seed: Successive seeds take the kinds of defect in turn.
+        pixels: A good picture. The defects' sizes are shares of its side.
+        number: Successive numbers take the kinds of defect in turn.
+        rng: Chooses their places, sizes and strengths.
     """
-    image = pixels.astype(np.float32)
-    changed, mask = _KINDS[seed % len(_KINDS)](image, side, np.random.default_rng(seed))
-    blended = image + mask[..., None] * (changed - image)
-    return np.rint(blended.clip(0, 255)).astype(np.uint8), mask
+    image, side, masks = pixels.astype(np.float32), math.sqrt(pixels[..., 0].size), []
+    for kind in [number % len(_KINDS), *rng.integers(len(_KINDS), size=_PER_PICTURE - 1)]:
+        changed, mask = _KINDS[kind](image, side, rng)
+        before, image = image, (image + mask[..., None] * (changed - image)).clip(0, 255)
+        # A shadow on black, or a piece of plain ground on plain ground, is no defect.
+        masks.append(mask * (_blurred(np.abs(image - before).max(axis=2), 1) >= _VISIBLE))
+    return np.rint(image).astype(np.uint8), masks
 
 
 def _pit(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
@@ -76,7 +83,9 @@ def _blob(
     image: Floats, radius: float, softness: float, rng: Generator, at_edge: bool = False
 ) -> Floats:
     angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-    waves = sum(rng.normal(0, 0.4 / k) * np.cos(k * angles + rng.uniform(0, 7)) for k in range(2, 7))
+    waves = sum(
+        rng.normal(0, 0.4 / k) * np.cos(k * angles + rng.uniform(0, 7)) for k in range(2, 7)
+    )
     radii, centre = max(radius, 1) * np.exp(waves), _place(image, rng)
     if at_edge:
         axis = rng.integers(2)
@@ -98,7 +107,9 @@ def _shaded(image: Floats, least: float, most: float, rng: Generator) -> Floats:
 def _grainy(image: Floats, side: float, rng: Generator) -> Floats:
     noise = rng.standard_normal(image.shape[:2], np.float32)
     grain = _blurred(noise, max(side * _between(0.002, 0.008, rng), 0.5))
-    return np.asarray(image * np.exp(grain * (rng.uniform(0.02, 0.15) / grain.std()))[..., None])
+    return np.asarray(
+        image * np.exp(grain * (rng.uniform(0.02, 0.15) / (grain.std() + 1e-9)))[..., None]
+    )
 
 
 def _place(image: Floats, rng: Generator) -> Floats:

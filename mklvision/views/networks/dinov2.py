@@ -2,8 +2,8 @@
 
 Inputs are `patches` (n, 588) as bytes, their `embeddings` (n, width), and `mass` (n + 1, 3): a
 count of 1 and a position for each token. Outputs are the final tokens, class token first, their
-mass, and what each merge chose. With `depths`, nothing is merged, and a token is those after each of
-these shares of the layers, side by side.
+mass, and what each merge chose. With `depths`, nothing is merged, and a token is those after each
+of these shares of the layers, side by side.
 """
 
 from collections.abc import Sequence
