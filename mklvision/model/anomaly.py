@@ -5,7 +5,9 @@ Each patch view m gives a patch x two terms: its distance to the nearest good pa
 
     f = Σ_m  factor_m · distance_m(x_m) + plane_m · x_m
 
-on the finest view's grid, and a picture's score is the map's peak.
+on the finest view's grid. Its factors were learned from some kinds of defect, and may be blind to
+others. So two more maps hold the plain distances: of each patch, and averaged over a wide area. A
+picture's score is the highest of the three peaks, each in standard deviations of the good pictures'.
 """
 
 from collections.abc import Mapping
@@ -24,6 +26,9 @@ VIEWS = [PATCHES, FLAWS]
 """The cached views that the patch views are taken from."""
 
 _BLOCK = 256  # patches whose distances to the bank are held at once
+_SMOOTHING, _WIDE = 0.7, 1 / 8  # in fine cells, and as a share of the picture's side
+_HANDICAP = np.array([0, 1, 1])  # the learned map has the fewest false peaks
+_SHOWN_HANDICAP = 3 * _HANDICAP  # and the sharpest ones
 _OUTLINE = 0.4  # the share of a map's peak where a defect ends
 
 
@@ -85,46 +90,55 @@ def summed(terms: list[Floats]) -> Floats:
     return np.asarray(sum(cv2.resize(term, size) for term in terms), np.float32)
 
 
+def anomaly_maps(scorers: list[PatchScorer], grids: list[Floats]) -> Floats:
+    """Return the learned map, the distances and their wide mean, shape (rows, columns, 3)."""
+    features = [s.features(s.project(grid)) for s, grid in zip(scorers, grids, strict=True)]
+    learned = summed([f @ s.coefficients for s, f in zip(scorers, features, strict=True)])
+    distances = np.mean([f[..., -1] for f in features[:-1]], axis=0)
+    wide = cv2.GaussianBlur(distances, (0, 0), _WIDE * distances.size**0.5)
+    plain = cv2.resize(np.dstack([distances, wide]), learned.shape[::-1])
+    return np.asarray(np.dstack([cv2.GaussianBlur(learned, (0, 0), _SMOOTHING), plain]))
+
+
 @dataclass(frozen=True)
 class AnomalyDetector:
     scorers: list[PatchScorer]
     """In the order of `patch_views`."""
-    usual: float
-    spread: float
-    """The median and the standard deviation of the held-out good pictures' peaks."""
+    usual: Floats
+    spread: Floats
+    """For each of the maps, the median and the standard deviation of held-out good peaks."""
     shares: dict[str, float]
     """Each kernel's share of MKL's weights."""
 
-    def map(self, views: Mapping[str, Floats]) -> Floats:
-        return self.map_of(patch_views(views, len(self.scorers) - 1))
+    def maps(self, views: Mapping[str, Floats]) -> Floats:
+        return anomaly_maps(self.scorers, patch_views(views, len(self.scorers) - 1))
 
-    def map_of(self, grids: list[Floats]) -> Floats:
-        pairs = zip(self.scorers, grids, strict=True)
-        return summed([s.features(s.project(grid)) @ s.coefficients for s, grid in pairs])
+    def peaks(self, views: Mapping[str, Floats]) -> Floats:
+        return np.asarray(self.maps(views).max(axis=(0, 1)))
 
     def scores(self, peaks: Floats) -> Floats:
-        """Far peaks are compressed, so that their probabilities still differ."""
-        return np.asarray(np.arcsinh((peaks.astype(np.float64) - self.usual) / self.spread))
+        """Return a score for each row. High ones are compressed, to keep probabilities apart."""
+        return np.asarray(np.arcsinh((self.standardised(peaks) - _HANDICAP).max(axis=1)))
+
+    def standardised(self, values: Floats) -> Floats:
+        return (values - self.usual) / self.spread
 
     def arrays(self) -> dict[str, Any]:
-        return {
+        return {"usual": self.usual, "spread": self.spread} | {
             f"{m}/{part.name}": getattr(scorer, part.name)
             for m, scorer in enumerate(self.scorers)
             for part in fields(scorer)
         }
 
-    def description(self) -> dict[str, Any]:
-        return {"usual": self.usual, "spread": self.spread, "shares": self.shares}
-
     @classmethod
-    def of(cls, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
-        """Return the detector that gave this `description` and these `arrays`."""
+    def of(cls, arrays: Mapping[str, Any], shares: dict[str, float]) -> Self:
+        """Return the detector that gave these `arrays`."""
         parts = [part.name for part in fields(PatchScorer)]
         scorers = [
             PatchScorer(*(arrays[f"{m}/{part}"] for part in parts))
-            for m in range(len(arrays) // len(parts))
+            for m in range(sum(name.endswith("/bank") for name in arrays))
         ]
-        return cls(scorers, **description)
+        return cls(scorers, arrays["usual"], arrays["spread"], shares)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,6 +162,7 @@ class AnomalyLocator(Locator):
 
     def maps(self, views: Mapping[str, Floats], names: NameScorer | None) -> Floats:
         """Return what exceeds a good picture's usual peak, or else the map's upper half."""
-        values = self.detector.map(views)
-        floor = min(self.detector.usual, (values.max() + np.median(values)) / 2)
+        maps = self.detector.standardised(self.detector.maps(views))
+        values = (maps - _SHOWN_HANDICAP).max(axis=2)
+        floor = min(0, (values.max() + np.median(values)) / 2)
         return np.asarray(np.maximum(values - floor, 0) / max(values.max() - floor, 1e-9))[None]

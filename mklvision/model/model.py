@@ -169,7 +169,7 @@ class Model:
         """
         scores = np.tile(self.learned.bias, (len(views), 1))
         if (detector := self.detector) and views:
-            peaks = np.array([each.max() for each in on_all_cores(detector.map, views)])
+            peaks = np.array(list(on_all_cores(detector.peaks, views)))
             scores += detector.scores(peaks)[:, None]
         near, sketches = (
             on_device(np.zeros((len(views), len(columns)), np.float32), device)

@@ -83,7 +83,7 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
             "novelty": model.novelty.views,
             "is_sample": model.is_sample,
             "checks": model.checks,
-            "anomaly": model.detector and model.detector.description(),
+            "anomaly": model.detector and model.detector.shares,
             "boxes": {d: [[b.tag, *b.edges] for b in boxes] for d, boxes in model.boxes.items()},
         }
     )
@@ -193,8 +193,8 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
 
     config = parse_config(description["settings"])
     locator = Locator(**group("maps/")) if group("maps/") else None
-    if anomaly := description.get("anomaly"):
-        locator = AnomalyLocator.of_detector(AnomalyDetector.of(anomaly, group("anomaly/")))
+    if shares := description.get("anomaly"):
+        locator = AnomalyLocator.of_detector(AnomalyDetector.of(group("anomaly/"), shares))
     return Model(
         config=config,
         tags=description["tags"],

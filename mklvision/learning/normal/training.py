@@ -30,7 +30,14 @@ from mklvision.learning.normal.synthetic import with_defects
 from mklvision.learning.normal.threshold import with_threshold
 from mklvision.learning.preparation import KernelBasis
 from mklvision.learning.training import assemble
-from mklvision.model.anomaly import VIEWS, AnomalyDetector, AnomalyLocator, PatchScorer, patch_views
+from mklvision.model.anomaly import (
+    VIEWS,
+    AnomalyDetector,
+    AnomalyLocator,
+    PatchScorer,
+    anomaly_maps,
+    patch_views,
+)
 from mklvision.model.model import Model
 from mklvision.model.parameters import Learned, Setting
 from mklvision.pictures.decoding import Picture, read_pixels
@@ -44,6 +51,7 @@ logger = logging.getLogger(__name__)
 
 _LEAST_GOOD = 3
 _GOOD_TILES, _DEFECTIVE_TILES = 256, 128  # the real pictures or tiles that the weights learn from
+_LEAST_SPREAD = np.array([0.05, 0.005, 0.002])  # for good pictures that are all alike
 _REAL_WEIGHT = 4  # a real defect counts as at most this many made-up ones
 
 Grids = list[Floats]
@@ -108,11 +116,11 @@ class _Trainer:
         scorers, *by_fold = self._with_banks()
         combined, *combined_by_fold = self._combine(by_fold)
         peaks = self._held_out_peaks(list(map(_weighted, by_fold, combined_by_fold)))
-        good = peaks[self._good]
+        good = peaks[self._good].astype(np.float64)
         detector = AnomalyDetector(
             _weighted(scorers, combined),
-            float(np.median(good)),
-            max(float(good.std()), 0.05),
+            np.median(good, axis=0),
+            np.maximum(good.std(axis=0), _LEAST_SPREAD),
             _shares(combined.weights, self._config.network.depths),
         )
         return with_threshold(self._assembled(detector, detector.scores(peaks)))
@@ -208,12 +216,12 @@ class _Trainer:
             yield Example(self._features(by_fold, row, grids), defects)
 
     def _held_out_peaks(self, by_fold: list[list[PatchScorer]]) -> Floats:
-        detectors = [AnomalyDetector(scorers, 0, 1, {}) for scorers in by_fold]
         paths = self._examples.paths
         results = zip(
             self._describe(paths, len(paths), "Setting the threshold"), self._folds, strict=True
         )
-        return np.array([detectors[fold].map_of(self._grids(r)).max() for r, fold in results])
+        maps = (anomaly_maps(by_fold[fold], self._grids(result)) for result, fold in results)
+        return np.array([each.max(axis=(0, 1)) for each in maps])
 
     def _assembled(self, detector: AnomalyDetector, held_out: Floats) -> Model:
         config, dataset, digests = self._config, self._examples.dataset, self._examples.digests

@@ -1,0 +1,123 @@
+"""Defects from good parts alone: python normal.py DATA [CASES] [PEER]
+
+DATA has MVTec AD's layout. CASES are some of:
+
+    all      all the good training pictures, with MKL, with equal weights, and with distances alone
+    few      16 of them, drawn three times
+    defects  all of them and the defects of five parts from `test`, which are then not scored
+    speed    from files to decisions, with an empty cache
+    peer     anomalib's PatchCore, run by the Python that PEER names
+    classes  DATA has a folder for each class: the first few are good in turn, and the rest are not
+"""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from common import empty_cache
+from mklvision import Tagger, load_config, read_dataset
+from mklvision.evaluation.quality import auroc
+from mklvision.model.anomaly import AnomalyLocator
+
+RATES = (0.01, 0.05, 0.1, 0.2)
+
+
+def show(name, tagger, test):
+    """Print the figures of `mklvision evaluate`, and the false alarms at each rate."""
+    quality = tagger.evaluate(test)
+    chances = np.array([a.probabilities["anomaly"] for a in tagger.annotate(test.pictures)])
+    slope, offset = tagger.model.learned.sigmoids[:, 0]
+    scores, good = (np.log(chances / (1 - chances)) - offset) / slope, test.labels[:, 0] < 0
+    print(f"{name}: AUROC {quality.tags['anomaly'].auroc:.3f}", end=", ")
+    print(f"peak on the defect {quality.places.pointing:.1%}, CorLoc {quality.places.corloc:.1%}")
+    for rate in RATES:
+        yes = tagger.aiming_at(false_alarms=rate).model.probabilities(scores[:, None])[:, 0] >= 0.5
+        print(
+            f"  at {rate:.0%}: false alarms {yes[good].mean():.1%}, found {yes[~good].mean():.1%}"
+        )
+    kinds = np.array([path.parent.name for path in test.pictures])
+    by_kind = {kind: auroc(scores[kinds == kind], scores[good]) for kind in np.unique(kinds[~good])}
+    print("  AUROC:", ", ".join(f"{kind} {value:.3f}" for kind, value in by_kind.items()))
+
+
+def with_equal_weights():
+    config = load_config()
+    return config.model_copy(update={"normal": config.normal.model_copy(update={"p": np.inf})})
+
+
+def distances_alone(tagger):
+    """Return a tagger that goes by the plain mean of the distances. Its threshold means nothing."""
+    detector = tagger.model.detector
+    only = replace(detector, usual=np.array([1e3, detector.usual[1], 1e3]))
+    return Tagger(replace(tagger.model, locator=AnomalyLocator.of_detector(only)))
+
+
+def everything(root, train, test):
+    show("MKL", tagger := Tagger.train_normal(train), test)
+    print("  weights:", {name: round(w, 2) for name, w in tagger.view_weights["anomaly"].items()})
+    show("Equal weights", Tagger.train_normal(train, with_equal_weights()), test)
+    alone = distances_alone(tagger).evaluate(test)
+    print(f"Distances alone: AUROC {alone.tags['anomaly'].auroc:.3f}", end=", ")
+    print(f"peak on the defect {alone.places.pointing:.1%}")
+
+
+def few(root, train, test):
+    for seed in range(3):
+        rows = np.random.default_rng(seed).choice(len(train.pictures), 16, replace=False)
+        show(f"16 pictures, draw {seed}", Tagger.train_normal(train.take(rows.tolist())), test)
+
+
+def defects(root, train, test):
+    """Magnetic tiles with near numbers in their names are one part, so those are left out too."""
+    numbers = np.array([int(path.stem.rpartition("_")[2]) for path in test.pictures])
+    kinds = np.array([path.parent.name for path in test.pictures])
+    taught = [np.flatnonzero(kinds == kind)[0] for kind in np.unique(kinds[kinds != "good"])]
+    rest = test.take(np.flatnonzero(abs(numbers[:, None] - numbers[taught]).min(1) > 400).tolist())
+    show("No real defect", Tagger.train_normal(train), rest)
+    show(f"{len(taught)} real defects", Tagger.train_normal([train, test.take(taught)]), rest)
+
+
+def speed(root, train, test):
+    tagger = Tagger.train_normal(train)
+    with empty_cache():
+        for step in (tagger.annotate, tagger.locate):  # the network is loaded, as the peer's is
+            files = test.pictures[step == tagger.locate :: 2]
+            wall, cpu = time.perf_counter(), time.process_time()
+            step(files)
+            wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+            print(f"{step.__name__}: {wall / len(files):.3f} s, CPU {cpu / len(files):.3f} s")
+
+
+def classes(root):
+    folders = sorted(path for path in root.iterdir() if path.is_dir())
+    files = {folder: sorted(folder.iterdir()) for folder in folders}
+    for folder in folders[:2]:
+        tagger, good = Tagger.train_normal(files[folder][::4]), files[folder][1::2]
+        others = [path for other in folders if other != folder for path in files[other][1::20]]
+        found = tagger.annotate([*good, *others])
+        chances, n = np.array([each.probabilities["anomaly"] for each in found]), len(good)
+        print(f"{folder.name}: AUROC {auroc(chances[n:], chances[:n]):.3f}", end=", ")
+        print(f"false alarms {(chances[:n] >= 0.5).mean():.1%}")
+
+
+def main(root, cases="all,few,speed", peer=None):
+    root = Path(root)
+    for case in cases.split(","):
+        if case == "peer":
+            script, environment = Path(__file__).with_name("patchcore.py"), dict(os.environ)
+            environment.pop("PYTHONPATH", None)
+            subprocess.run([peer, script, root], check=True, env=environment)
+        elif case == "classes":
+            classes(root)
+        else:
+            run = {"all": everything, "few": few, "defects": defects, "speed": speed}[case]
+            run(root, read_dataset(root), read_dataset(root, testing=True))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
