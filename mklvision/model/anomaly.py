@@ -7,7 +7,7 @@ Each patch view m gives a patch x two terms: its distance to the nearest good pa
 
 on the finest view's grid. Its factors were learned from some kinds of defect, and may be blind to
 others. So two more maps hold the plain distances: of each patch, and averaged over a wide area. A
-picture's score is the highest of the three peaks, each in standard deviations of the good pictures'.
+picture's score is the highest of the three peaks, each standardised on the good pictures.
 """
 
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ VIEWS = [PATCHES, FLAWS]
 _BLOCK = 256  # patches whose distances to the bank are held at once
 _SMOOTHING, _WIDE = 0.7, 1 / 8  # in fine cells, and as a share of the picture's side
 _HANDICAP = np.array([0, 1, 1])  # the learned map has the fewest false peaks
-_SHOWN_HANDICAP = 3 * _HANDICAP  # and the sharpest ones
+_CLEAR = 2  # it is also the sharpest, so from this peak it is shown, whatever the others have
 _OUTLINE = 0.4  # the share of a map's peak where a defect ends
 
 
@@ -163,6 +163,7 @@ class AnomalyLocator(Locator):
     def maps(self, views: Mapping[str, Floats], names: NameScorer | None) -> Floats:
         """Return what exceeds a good picture's usual peak, or else the map's upper half."""
         maps = self.detector.standardised(self.detector.maps(views))
-        values = (maps - _SHOWN_HANDICAP).max(axis=2)
+        peaks = maps.max(axis=(0, 1)) - _HANDICAP
+        values = maps[..., 0 if peaks[0] >= _CLEAR or peaks.max() < _CLEAR else peaks.argmax()]
         floor = min(0, (values.max() + np.median(values)) / 2)
         return np.asarray(np.maximum(values - floor, 0) / max(values.max() - floor, 1e-9))[None]
