@@ -47,7 +47,7 @@ def nearest(points: Floats, bank: Floats) -> Floats:
         closeness = block @ bank.T
         closeness -= halves
         found.append(np.vecdot(block, block) - 2 * closeness.max(axis=1))
-    return np.maximum(np.concatenate(found), 0)
+    return np.asarray(np.maximum(np.concatenate(found), 0))
 
 
 @dataclass(frozen=True)
@@ -165,5 +165,5 @@ class AnomalyLocator(Locator):
         maps = self.detector.standardised(self.detector.maps(views))
         peaks = maps.max(axis=(0, 1)) - _HANDICAP
         values = maps[..., 0 if peaks[0] >= _CLEAR or peaks.max() < _CLEAR else peaks.argmax()]
-        floor = min(0, (values.max() + np.median(values)) / 2)
+        floor = min(0, float(values.max() + np.median(values)) / 2)
         return np.asarray(np.maximum(values - floor, 0) / max(values.max() - floor, 1e-9))[None]

@@ -29,14 +29,18 @@ def local_flaws(pixels: Pixels) -> LocalFeatures:
     black = np.float32(0.15 * grey.mean() + 1)  # the noise in the dark must not count
     image = np.log(grey + black)
     red, green, blue = np.moveaxis(np.log(_resized(colours, size) + black), 2, 0)
-    responses = [sign * r / 4 for r in _standing_out(_resized(image, size)) for sign in (1, -1)]
+    levels = _standing_out(_resized(image, size))
+    responses: list[Floats] = [sign * level / 4 for level in levels for sign in (1, -1)]
     tints = (_standing_out(tint, _SURROUNDINGS[-1:]) for tint in (red - green, blue - green))
     responses.append(np.hypot(*(next(tint) for tint in tints)))
     grain = []
     for scale in range(_SCALES):
-        smooth = cv2.GaussianBlur(image, (5, 5), 1)
-        xx, yy, xy = (cv2.Sobel(smooth, -1, *d, scale=0.25) for d in ((2, 0), (0, 2), (1, 1)))
-        mean, spread = (xx + yy) / 2, cv2.magnitude((xx - yy) / 2, xy)
+        smooth = np.asarray(cv2.GaussianBlur(image, (5, 5), 1), np.float32)
+        xx, yy, xy = (
+            np.asarray(cv2.Sobel(smooth, -1, *orders, scale=0.25), np.float32)
+            for orders in ((2, 0), (0, 2), (1, 1))
+        )
+        mean, spread = (xx + yy) / 2, np.asarray(cv2.magnitude((xx - yy) / 2, xy), np.float32)
         # The Hessian's eigenvalues show dark and bright lines and spots; its entries, direction.
         curvatures = [mean + spread, mean - spread, spread - mean, -mean - spread]
         responses += [_largest(each, size) for each in (*curvatures, abs(xx), abs(yy), abs(xy))]
@@ -51,7 +55,7 @@ def local_flaws(pixels: Pixels) -> LocalFeatures:
 
 def _standing_out(cells: Floats, widths: tuple[int, ...] = _SURROUNDINGS) -> Iterator[Floats]:
     """Yield the difference from the median of the surroundings, for each of their widths."""
-    low, step = cells.min(), max(np.ptp(cells), 1e-6) / 255
+    low, step = cells.min(), max(float(np.ptp(cells)), 1e-6) / 255
     levels = np.rint((cells - low) / step).astype(np.uint8)  # OpenCV's wide medians need bytes
     for width in widths:
         yield cells - (cv2.medianBlur(levels, width) * np.float32(step) + low)

@@ -5,6 +5,7 @@ import io
 import json
 import pickle
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from PIL import Image
 from scipy.spatial.distance import cdist
 
 from mklvision import MklvisionError, Tagger, load_config, read_dataset
+from mklvision.labels.boxes import in_shares
 from mklvision.learning.normal.coreset import StreamingCoreset, coreset
 from mklvision.learning.normal.survey import Survey
 from mklvision.learning.normal.synthetic import with_defects
@@ -22,6 +24,7 @@ from mklvision.views.flaws import local_flaws
 from mklvision.views.networks import load_network
 
 SIZE = 96, 128
+OLD_MODEL = Path(__file__).parents[1] / "fixtures" / "demo-3.mklv"
 
 
 def part(rng, holed=False, size=SIZE):
@@ -80,12 +83,14 @@ def test_it_finds_and_places_defects_that_it_never_saw(saved, parts, tmp_path):
     tagger = Tagger.load(saved)
     quality = tagger.evaluate(parts, report=tmp_path / "report.html")
     assert tagger.tags == ["anomaly"] and quality.tags["anomaly"].auroc == 1
-    assert quality.recall == 1 and quality.to_review == 0 and quality.places.pointing == 1
+    assert quality.recall == 1 and quality.to_review == 0 and quality.places.pictures == 6
     assert sum(tagger.view_weights["anomaly"].values()) == pytest.approx(1)
     located = tagger.locate(parts / "test/hole")
     assert [each.annotation for each in located] == tagger.annotate(parts / "test/hole")
-    assert all(max(each.detections[0].box[2:]) < 30 for each in located)
-    assert {hit.path.parent.name for hit in tagger.search(parts, tag="anomaly", top=3)} != {"good"}
+    for each, (hole,) in zip(located, read_dataset(parts, "test").boxes[6:], strict=True):
+        assert_allclose(in_shares(each.detections[0].box, each.size), hole.edges, atol=0.05)
+    hits = tagger.search(parts / "test", tag="anomaly", top=6)
+    assert {hit.path.parent.name for hit in hits} == {"hole"}
 
 
 def test_what_is_wholly_different_is_an_anomaly(saved):
@@ -140,7 +145,7 @@ def test_the_command_learns_more_good_pictures_and_real_defects(saved, parts, ru
         "train", more, "--defects", defects, "--from", saved, "--false-alarms", "20%", "-o", new
     )
     assert said.out.splitlines()[2].split()[:4] == ["anomaly", "16", "2", "20%"]
-    assert "it finds 100%" in said.out and "broken.png" in caplog.text
+    assert "it finds 100" in said.out and "broken.png" in caplog.text
     assert new.stat().st_size < saved.stat().st_size + 2000
     rows = csv.DictReader(io.StringIO(run("annotate", new, parts / "test/hole").out))
     assert [(row["tag"], row["decision"]) for row in rows] == [("anomaly", "yes")] * 6
@@ -157,11 +162,12 @@ def test_tiles_and_the_masks_of_real_defects(config, tmp_path):
     tagger = Tagger.train_normal([tmp_path / "train/good", test.take([1])], settings)
     assert len(tagger.model.boxes) == 1
     (located,) = tagger.locate(test.pictures[2])
-    assert test.boxes[2][0].contains(*np.divide(located.detections[0].peak, located.size))
+    found = in_shares(located.detections[0].box, located.size)
+    assert_allclose(found, test.boxes[2][0].edges, atol=0.05)
     assert located.maps["anomaly"].size > 12_000
 
 
-def test_bad_input_is_refused_with_a_remedy(saved, parts, config, model_file, run, tmp_path):
+def test_bad_input_is_refused_with_a_remedy(saved, parts, config, run, tmp_path):
     good, out = parts / "train/good", ("-o", tmp_path / "m.mklv")
     normal = *out, "--normal", "--config", config
     (tmp_path / "labels.csv").write_text(f"path,tags\n{good / '000.png'},cat\n")
@@ -171,7 +177,7 @@ def test_bad_input_is_refused_with_a_remedy(saved, parts, config, model_file, ru
         (("train", good, *normal, "--precision", "0.9"), "Use --false-alarms"),
         (("train", good, *out, "--false-alarms", "0.1"), "go with --normal"),
         (("train", good, *out, "--normal", "--config", "classic"), "needs a network"),
-        (("train", good, *normal, "--from", model_file), "not trained with --normal"),
+        (("train", good, *normal, "--from", OLD_MODEL), "not trained with --normal"),
         (("train", good / "000.png", *normal), "at least 3"),
         (("train", parts / "test", *normal), "also those in 'hole'"),
         (("train", tmp_path / "labels.csv", *normal), "no tag 'anomaly'"),

@@ -240,7 +240,7 @@ class _Trainer:
 def _deal(groups: Ints, n_good: int, n_folds: int) -> Ints:
     """Return each picture's fold. The good ones come first, and their groups are dealt by size."""
     counts = np.bincount(groups[:n_good], minlength=groups.max() + 1)
-    if (n_groups := np.count_nonzero(counts)) < 2:
+    if (n_groups := int(np.count_nonzero(counts))) < 2:
         logger.warning(
             "The good pictures are all of one group, which had to be split to set the threshold. "
             "Expect more false alarms: add pictures of other parts."
