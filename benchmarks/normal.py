@@ -4,7 +4,7 @@ DATA has MVTec AD's layout. CASES are some of:
 
     all      all the good training pictures, with MKL, with equal weights, and with distances alone
     few      16 of them, drawn three times
-    defects  all of them and the defects of five parts from `test`, which are then not scored
+    defects  all of them and one picture of each kind of defect, whose parts are then not scored
     speed    from files to decisions, with an empty cache
     peer     anomalib's PatchCore, run by the Python that PEER names
     classes  DATA has a folder for each class: the first few are good in turn, and the rest are not
@@ -21,28 +21,43 @@ import numpy as np
 
 from common import empty_cache
 from mklvision import Tagger, load_config, read_dataset
+from mklvision.evaluation.places import PlaceTally
 from mklvision.evaluation.quality import auroc
 from mklvision.model.anomaly import AnomalyLocator
 
 RATES = (0.01, 0.05, 0.1, 0.2)
 
 
-def show(name, tagger, test):
-    """Print the figures of `mklvision evaluate`, and the false alarms at each rate."""
-    quality = tagger.evaluate(test)
-    chances = np.array([a.probabilities["anomaly"] for a in tagger.annotate(test.pictures)])
+def parts_of(test):
+    """Number the parts. Magnetic tiles with near numbers in their names are one part."""
+    numbers = np.array([int(path.stem.rpartition("_")[2]) for path in test.pictures])
+    ordered = np.sort(numbers)
+    return np.searchsorted(ordered[1:][np.diff(ordered) > 400], numbers, "right")
+
+
+def show(name, tagger, test, rates=RATES):
+    """Print the AUROC and the pointing, as `mklvision evaluate` has them, and the false alarms."""
+    found, good = tagger.locate(test.pictures, everything=True), test.labels[:, 0] < 0
+    chances = np.array([each.annotation.probabilities["anomaly"] for each in found])
     slope, offset = tagger.model.learned.sigmoids[:, 0]
-    scores, good = (np.log(chances / (1 - chances)) - offset) / slope, test.labels[:, 0] < 0
-    print(f"{name}: AUROC {quality.tags['anomaly'].auroc:.3f}", end=", ")
-    print(f"peak on the defect {quality.places.pointing:.1%}, CorLoc {quality.places.corloc:.1%}")
-    for rate in RATES:
+    scores = (np.log(chances / (1 - chances)) - offset) / slope
+    subsets = {name: np.ones(len(good), bool)}
+    if "_num_" in test.pictures[0].name:  # every third tile was looked at during development
+        subsets["  unseen tiles"] = parts_of(test) % 3 > 0
+    for title, rows in subsets.items():
+        tally = PlaceTally()
+        for row in np.flatnonzero(rows):
+            tally.add(found[row], "anomaly", test.boxes[row])
+        places, area = tally.quality(), auroc(scores[rows & ~good], scores[rows & good])
+        print(f"{title}: {rows.sum()} pictures, AUROC {area:.3f}", end=", ")
+        print(f"peak on the defect {places.pointing:.1%}, CorLoc {places.corloc:.1%}")
+    for rate in rates:
         yes = tagger.aiming_at(false_alarms=rate).model.probabilities(scores[:, None])[:, 0] >= 0.5
-        print(
-            f"  at {rate:.0%}: false alarms {yes[good].mean():.1%}, found {yes[~good].mean():.1%}"
-        )
+        print(f"  at {rate:.0%}: false alarms {yes[good].mean():.1%}", end=", ")
+        print(f"found {yes[~good].mean():.1%}")
     kinds = np.array([path.parent.name for path in test.pictures])
     by_kind = {kind: auroc(scores[kinds == kind], scores[good]) for kind in np.unique(kinds[~good])}
-    print("  AUROC:", ", ".join(f"{kind} {value:.3f}" for kind, value in by_kind.items()))
+    print("  by kind:", ", ".join(f"{kind} {value:.3f}" for kind, value in by_kind.items()))
 
 
 def with_equal_weights():
@@ -53,7 +68,8 @@ def with_equal_weights():
 def distances_alone(tagger):
     """Return a tagger that goes by the plain mean of the distances. Its threshold means nothing."""
     detector = tagger.model.detector
-    only = replace(detector, usual=np.array([1e3, detector.usual[1], 1e3]))
+    usual, spread = np.array([1e3, 0, 1e3]), np.array([1, 0.02, 1])
+    only = replace(detector, usual=usual, spread=spread)
     return Tagger(replace(tagger.model, locator=AnomalyLocator.of_detector(only)))
 
 
@@ -61,9 +77,7 @@ def everything(root, train, test):
     show("MKL", tagger := Tagger.train_normal(train), test)
     print("  weights:", {name: round(w, 2) for name, w in tagger.view_weights["anomaly"].items()})
     show("Equal weights", Tagger.train_normal(train, with_equal_weights()), test)
-    alone = distances_alone(tagger).evaluate(test)
-    print(f"Distances alone: AUROC {alone.tags['anomaly'].auroc:.3f}", end=", ")
-    print(f"peak on the defect {alone.places.pointing:.1%}")
+    show("Distances alone", distances_alone(tagger), test, ())
 
 
 def few(root, train, test):
@@ -73,11 +87,9 @@ def few(root, train, test):
 
 
 def defects(root, train, test):
-    """Magnetic tiles with near numbers in their names are one part, so those are left out too."""
-    numbers = np.array([int(path.stem.rpartition("_")[2]) for path in test.pictures])
-    kinds = np.array([path.parent.name for path in test.pictures])
+    kinds, parts = np.array([path.parent.name for path in test.pictures]), parts_of(test)
     taught = [np.flatnonzero(kinds == kind)[0] for kind in np.unique(kinds[kinds != "good"])]
-    rest = test.take(np.flatnonzero(abs(numbers[:, None] - numbers[taught]).min(1) > 400).tolist())
+    rest = test.take(np.flatnonzero(~np.isin(parts, parts[taught])).tolist())
     show("No real defect", Tagger.train_normal(train), rest)
     show(f"{len(taught)} real defects", Tagger.train_normal([train, test.take(taught)]), rest)
 

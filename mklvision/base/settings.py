@@ -91,9 +91,9 @@ class TrainingSettings(_Section):
 class NormalSettings(_Section):
     false_alarms: float = Field(default=0.05, gt=0, le=0.5)
     tokens: int = Field(default=576, ge=16, le=2048)
-    depths: Annotated[tuple[_Share, ...], _listed] = Field(default=(1 / 3, 2 / 3), min_length=1)
+    depths: Annotated[tuple[_Share, ...], _listed] = Field(default=(1 / 3, 2 / 3, 1), min_length=1)
     bank: int = Field(default=2048, ge=16)
-    synthetic: int = Field(default=120, ge=24)
+    synthetic: int = Field(default=126, ge=24)
     pictures: int = Field(default=10_000, ge=16)
     p: float = Field(default=2.0, ge=1)
     C: float = Field(default=0.1, gt=0, le=1e6)

@@ -29,6 +29,7 @@ _BLOCK = 256  # patches whose distances to the bank are held at once
 _SMOOTHING, _WIDE = 0.7, 1 / 8  # in fine cells, and as a share of the picture's side
 _HANDICAP = np.array([0, 1, 1])  # the learned map has the fewest false peaks
 _CLEAR = 2  # it is also the sharpest, so from this peak it is shown, whatever the others have
+_CALMING = 1.2  # in fine cells
 _OUTLINE = 0.4  # the share of a map's peak where a defect ends
 
 
@@ -165,5 +166,9 @@ class AnomalyLocator(Locator):
         maps = self.detector.standardised(self.detector.maps(views))
         peaks = maps.max(axis=(0, 1)) - _HANDICAP
         values = maps[..., 0 if peaks[0] >= _CLEAR or peaks.max() < _CLEAR else peaks.argmax()]
+        # A hole may stand out most at its rim.
+        values = np.asarray(
+            cv2.GaussianBlur(np.ascontiguousarray(values), (0, 0), _CALMING), np.float32
+        )
         floor = min(0, float(values.max() + np.median(values)) / 2)
         return np.asarray(np.maximum(values - floor, 0) / max(values.max() - floor, 1e-9))[None]

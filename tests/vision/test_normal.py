@@ -137,7 +137,9 @@ def test_new_good_pictures_exceed_the_threshold_at_the_rate(count, rate):
     assert norm.sf(np.sinh(thresholds)).mean() == pytest.approx(rate, rel=0.15)
 
 
-def test_the_command_learns_more_good_pictures_and_real_defects(saved, parts, run, tmp_path, caplog):
+def test_the_command_learns_more_good_pictures_and_real_defects(
+    saved, parts, run, tmp_path, caplog
+):
     more, new = write_parts(tmp_path / "more", 4, 3), tmp_path / "new.mklv"
     defects = write_parts(tmp_path / "holes", 2, 4, tmp_path / "masks")
     (more / "broken.png").write_bytes(b"no picture")

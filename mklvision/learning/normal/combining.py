@@ -3,6 +3,9 @@
 Each view has a linear kernel on its patches, and one on their distance from the memory bank. A
 picture's score is its highest cell, so the good cells that count are those that score highest.
 They are found in rounds (hard negative mining), and so are a defect's clearest cells.
+
+MKL sees only the kinds of defect that it is shown, and so underrates the distances, which respond
+to any kind. Their plain sum is added to what it learns.
 """
 
 from collections.abc import Sequence
@@ -23,6 +26,7 @@ _CLEAREST, _OTHERS = 4, 2  # cells of a defect
 _INSIDE = 0.6  # of a mask's peak
 _MARGIN = np.ones((5, 5), np.uint8)  # cells this near to a defect are not taken as good
 _WHITENING = 0.25
+_PLAIN = 0.5  # the added distances vary this much among good pictures, if the learned map does by 1
 
 
 class Example(NamedTuple):
@@ -73,7 +77,16 @@ def combine_views(examples: Sequence[Example], settings: NormalSettings, seed: i
         )
         factors[:-1] = np.repeat(found.weights, kernels) * (found.coef @ X) * scale
         factors[distances] = np.maximum(factors[distances], 0)  # what is new is never better
+    plain = np.isin(np.arange(len(factors)), distances).astype(np.float32)
+    learned, distant = (_spread(examples, np.split(each, ends[:-1])) for each in (factors, plain))
+    factors += _PLAIN * (learned + 0.05) / (distant + 0.01) * plain
     return Combination(np.split(factors, ends[:-1]), np.append(found.weights, 0).reshape(-1, 2))
+
+
+def _spread(examples: Sequence[Example], coefficients: Sequence[Floats]) -> float:
+    """Return the standard deviation of a map's peak among the good pictures."""
+    peaks = [example.map(coefficients).max() for example in examples if not example.defects]
+    return float(np.std(peaks or [0]))
 
 
 def _standardising(

@@ -1,7 +1,7 @@
 """Made-up defects, which show what each view can see on these parts.
 
-They are pits, cracks, chips, stains, rough or smooth areas, and pieces from elsewhere in the
-picture (CutPaste; Li et al., CVPR 2021). Their strength varies from faint to plain.
+They are pits, cracks, chips, stains, rough or smooth areas, pieces from elsewhere in the picture
+(CutPaste; Li et al., CVPR 2021), and another finish. Their strength varies from faint to plain.
 """
 
 import math
@@ -43,8 +43,10 @@ def _pit(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
 
 
 def _crack(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
-    angles = rng.uniform(0, 2 * np.pi) + np.cumsum(rng.normal(0, rng.uniform(0, 0.35), 16))
-    steps = np.column_stack([np.cos(angles), np.sin(angles)]) * side * _between(0.08, 0.4, rng) / 16
+    """Half of them run along an edge's direction, as a part's grain does, which hides them."""
+    start = rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else rng.integers(4) * np.pi / 2
+    angles = start + np.cumsum(rng.normal(0, 0.03, 16)) + rng.normal(0, rng.uniform(0, 0.5), 16)
+    steps = np.column_stack([np.cos(angles), np.sin(angles)]) * side * _between(0.1, 0.6, rng) / 16
     points = np.cumsum(steps, axis=0)
     points += _place(image, rng) - points.mean(axis=0)
     mask, width = np.zeros(image.shape[:2], np.uint8), side * rng.uniform(0.003, 0.009)
@@ -54,7 +56,7 @@ def _crack(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
 
 def _chip(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
     mask = _blob(image, side * _between(0.02, 0.1, rng), 0.05, rng, at_edge=True)
-    return _shaded(_grainy(image, side, rng), 0.4, 1.2, rng), mask
+    return _shaded(_grainy(_blurred(image, side * 0.008), side, rng), 0.3, 1.2, rng), mask
 
 
 def _stain(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
@@ -76,7 +78,24 @@ def _piece(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
     return np.asarray(moved, np.float32), _blob(image, side * _between(0.03, 0.12, rng), 0.1, rng)
 
 
-_KINDS: tuple[_Defect, ...] = (_pit, _crack, _chip, _stain, _wear, _piece)
+def _finish(image: Floats, side: float, rng: Generator) -> tuple[Floats, Floats]:
+    """One end of the part is more glossy or more dull than the rest."""
+    height, width = image.shape[:2]
+    angle = rng.integers(4) * np.pi / 2 + rng.normal(0, 0.08)
+    down, across = np.indices((height, width))
+    along = down * np.sin(angle) + across * np.cos(angle)
+    waves = rng.normal(0, 0.008 * side, 12)
+    along += np.interp(down + across, np.linspace(0, height + width, len(waves)), waves)
+    end = along <= np.quantile(along, rng.uniform(0.08, 0.4))
+    gloss, level = _between(1.4, 2.5, rng) ** rng.choice([1, 1, -1]), np.median(image) + 1
+    shifted = np.roll(image, rng.integers(-3, 4, 2) * round(side / 100), axis=(0, 1))
+    grain = (shifted + 1) / (_blurred(shifted, side * 0.02) + 1)
+    shading = (_blurred(image, side * 0.02) + 1) / level
+    changed = level * shading ** np.sqrt(gloss) * grain**gloss * gloss ** rng.uniform(0, 0.3)
+    return changed.astype(np.float32), _blurred(end.astype(np.float32), side * 0.005)
+
+
+_KINDS: tuple[_Defect, ...] = (_pit, _crack, _chip, _stain, _wear, _piece, _finish)
 
 
 def _blob(
@@ -88,8 +107,9 @@ def _blob(
     )
     radii, centre = max(radius, 1) * np.exp(waves), _place(image, rng)
     if at_edge:
-        axis = rng.integers(2)
-        centre[axis] = rng.integers(2) * (image.shape[1 - axis] - 1)
+        for axis in rng.permutation(2)[: rng.choice([1, 1, 2])]:  # two make a corner
+            inset = rng.uniform(0, min(radius, image.shape[1 - axis] / 2))
+            centre[axis] = rng.choice([inset, image.shape[1 - axis] - 1 - inset])
     outline = centre + radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
     mask = np.zeros(image.shape[:2], np.float32)
     cv2.fillPoly(mask, [np.rint(outline).astype(np.int32)], [1])
@@ -113,7 +133,7 @@ def _grainy(image: Floats, side: float, rng: Generator) -> Floats:
 
 
 def _place(image: Floats, rng: Generator) -> Floats:
-    return np.asarray(rng.uniform(0.1, 0.9, 2) * image.shape[1::-1])
+    return np.asarray(rng.uniform(0.02, 0.98, 2) * image.shape[1::-1])
 
 
 def _between(least: float, most: float, rng: Generator) -> float:
