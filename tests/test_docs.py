@@ -4,6 +4,7 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -69,8 +70,11 @@ def needs_a_network_of_its_own():
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_python(page, tmp_path, monkeypatch, capsys):
+def test_python(page, tmp_path, monkeypatch, capsys, request):
     code = "\n".join(blocks(page, "python"))
+    if page == "docs/places.md":
+        shutil.copy(request.getfixturevalue("maps_file"), tmp_path / "model.mklv")
+        write_tag_folders(tmp_path / "photos", 1, seed=0)
     if "fiftyone" in code:
         pytest.skip("tests/live runs it, in a real FiftyOne")
     if "on_ray" in code:
