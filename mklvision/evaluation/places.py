@@ -115,10 +115,9 @@ def evaluate_places(
         is_counted = False
         for (tag, tally), label in zip(tallies.items(), row, strict=True):
             truth = [box for box in boxes if box.tag == spelled[tag]]
-            has_objects = not all(box.difficult for box in truth)
-            if has_objects or label == NO:  # a yes with no box shows neither a hit nor a miss
+            if truth or label == NO:  # a yes with no box shows neither a hit nor a miss
                 tally.add(located, tag, truth)
-            is_counted |= has_objects
+            is_counted |= not all(box.difficult for box in truth)
         pictures += is_counted
     tags = {tag: tally.quality() for tag, tally in tallies.items() if tally.boxes}
     return _summary(tags, pictures) if tags else None

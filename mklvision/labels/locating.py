@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from mklvision.base.errors import MklvisionError
 from mklvision.base.files import PathLike
 from mklvision.labels.parsed import Entry, ParsedLabels
-from mklvision.pictures.finding import developed, find_pictures, is_picture, stem
+from mklvision.pictures.finding import developed, find_pictures, heat_maps_in, is_picture, stem
 
 LABEL_FOLDERS = ("annotations", "labels", "xmls")
 """Folders that hold labels, and whose pictures are beside them."""
@@ -29,13 +29,15 @@ def locate(parsed: ParsedLabels, images: PathLike | None) -> None:
     if images is not None and not Path(images).expanduser().is_dir():
         raise MklvisionError(f"--images: {images} is not a folder. Check the path.")
     folder = Path(images).expanduser() if images is not None else _home(parsed.source)
+    drawn = heat_maps_in(folder)
     for entry in parsed.entries:
         # Unlike Path.is_file, this takes a name that is too long as absent.
         if entry.path is None and os.path.isfile(os.path.join(folder, entry.name)):  # noqa: PTH113, PTH118
             path = folder / entry.name
-            entry.path = developed(path) if is_picture(entry.name) or not path.suffix else None
+            if (is_picture(entry.name) or not path.suffix) and not (drawn and path in drawn):
+                entry.path = developed(path)
     if lost := [entry for entry in parsed.entries if entry.path is None]:
-        index = _Index(folder, parsed)
+        index = _Index(folder, parsed, drawn)
         for entry in lost:
             entry.path = index.find(entry) or (_at_whole_path(entry) if images is None else None)
 
@@ -71,11 +73,13 @@ def _parts(name: str) -> _Parts:
 class _Index:
     """The pictures in a folder, by name, by name without ending, and by number."""
 
-    def __init__(self, folder: Path, parsed: ParsedLabels) -> None:
+    def __init__(self, folder: Path, parsed: ParsedLabels, left_out: set[Path]) -> None:
         above = _parts(str(folder.resolve()))
         self._findings, self._depth = parsed, len(above)
         self._files: dict[str, list[tuple[_Parts, Path]]] = {}
         for path in find_pictures(folder):
+            if left_out and path in left_out:
+                continue
             *folders, name = _parts("/".join(path.parts[len(folder.parts) :]))
             # Spreadsheets drop the zeros from a name like 000012.
             number = stem(name).lstrip("0") if stem(name).isdigit() else name

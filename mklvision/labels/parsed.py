@@ -36,6 +36,8 @@ class Entry:
     regions: list[Region] = field(default_factory=list)
     """Where people have marked its tags. Each becomes a box once its picture's size is known."""
     boxes: list[Box] = field(default_factory=list)
+    saved: float | None = None
+    """When its file was saved, if its labels are corrections to our own boxes."""
 
     @property
     def is_labelled(self) -> bool:

@@ -80,6 +80,8 @@ def _clipped(edges: Edges, frame: Frame | None) -> tuple[Edges | None, str]:
         return None, "has coordinates that cannot be read"
     if right <= left or bottom <= top:
         return None, "has no area"
+    if 0 < right < 1.01 and 0 < bottom < 1.01 and any(edge % 1 for edge in edges):
+        return None, "seems to count in shares of the picture, and not in pixels"
     if frame is None or (left >= 0 and top >= 0 and right <= frame[0] and bottom <= frame[1]):
         return edges, ""
     kept = max(left, 0), max(top, 0), min(right, frame.width), min(bottom, frame.height)

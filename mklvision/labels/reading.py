@@ -13,6 +13,7 @@ from mklvision.labels.assembling import announce, combine, pick_tags, rows_to_jo
 from mklvision.labels.dataset import Dataset, LabelSource
 from mklvision.labels.formats.files import read_file
 from mklvision.labels.formats.folder import read_folder
+from mklvision.labels.formats.own.boxes import box_answers
 from mklvision.labels.locating import locate
 from mklvision.labels.mirroring import read_mirrored
 from mklvision.labels.options import ReadOptions
@@ -43,6 +44,7 @@ def read_dataset(
             if picked:
                 source.keep_tags(picked)
             announce(source)
+            source.batches += box_answers(source)
             source = to_dataset(source)
         else:
             if picked:

@@ -52,10 +52,15 @@ def walk(folder: str, _above: tuple[Path, ...] = ()) -> Iterator[os.DirEntry[str
         logger.warning(f"Skipped {folder}: {error.strerror}")
         return
     if _above and any(entry.name == _HEAT_MAPS for entry in entries):
-        ours = {Path(folder, name) for name, _ in read_manifest(Path(folder, _HEAT_MAPS))}
+        ours = heat_maps_in(Path(folder))
         yield from (file for file in _files_of(entries, (*_above, real)) if Path(file) not in ours)
     else:
         yield from _files_of(entries, (*_above, real))
+
+
+def heat_maps_in(folder: Path) -> set[Path]:
+    """Return those that were written to `folder`. They have their pictures' names and sizes."""
+    return {folder / name for name, _ in read_manifest(folder / _HEAT_MAPS)}
 
 
 def _files_of(

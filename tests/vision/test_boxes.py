@@ -1,5 +1,6 @@
 """Boxes and masks in label files."""
 
+import csv
 import json
 
 import numpy as np
@@ -110,6 +111,27 @@ def test_a_brush_mask_of_label_studio(tmp_path):
         assert "task 7: the box of dog has coordinates" in inspect_data(source).notices[0]
 
 
+@pytest.mark.parametrize("ending", ["json", "csv"])
+def test_label_studios_short_exports(tmp_path, ending):
+    save(tmp_path / "a.png")
+    box = {"y": 10, "width": 50, "height": 50, "original_width": 60, "original_height": 40}
+    dog, cat = (box | {"rectanglelabels": [tag]} for tag in ("dog", "cat"))
+    regions = [[dog | {"x": 0}, cat | {"x": 0}], [dog | {"x": 50}, dog | {"x": 200}]]
+    records = [{"image": "/data/upload/1/a.png", "id": 7, "label": own} for own in regions]
+    with (source := tmp_path / f"export.{ending}").open("w") as file:
+        if ending == "json":
+            json.dump(records, file)
+        else:
+            rows = [[r["image"], r["id"], json.dumps(r["label"])] for r in records]
+            csv.writer(file).writerows([list(records[0]), *rows])
+    (boxes,) = read_dataset(source).boxes
+    assert [(b.tag, pixels(b)) for b in boxes] == [
+        ("cat", [0, 4, 30, 24]),
+        ("dog", [30, 4, 60, 24]),
+    ]
+    assert "the box of dog lies outside" in inspect_data(source).notices[0]
+
+
 def test_coco_as_cvat_writes_it(tmp_path):
     save(tmp_path / "a.png")
     mask = {"iscrowd": 1, "segmentation": {"size": [40, 60], "counts": COMPRESSED}}
@@ -187,6 +209,8 @@ def test_bad_boxes_are_reported_and_their_tags_kept(tmp_path):
     faults = ["lies outside", "has no area", "cannot be read", "cut to fit"]
     for row, (notice, fault) in enumerate(zip(found.notices, faults, strict=True), 2):
         assert f"annotation {row}:" in notice and fault in notice
+    in_shares = inspect_data(coco(tmp_path, {"bbox": [0.2, 0.1, 0.8, 0.5]}))
+    assert in_shares.boxes == {"dog": 0} and "not in pixels" in in_shares.notices[0]
     assert inspect_data(coco(tmp_path, annotations[0], size=())).boxes == {"dog": 1}
     save(tmp_path / "a.png")
     kept = read_dataset(coco(tmp_path, *annotations, tags="abcde")).boxes[0]

@@ -25,7 +25,7 @@ ODD = [
 ]
 CHOICE = {"result": [{"value": {"choices": ["dog"], "taxonomy": [["a", "b"]]}}], "lead_time": 1}
 COCO_OBJECTS = [
-    {"bbox": [1, 1, 3, 2], "attributes": {"rotation": 9}, "by": "model", "written": "0 0 1 1 dog"},
+    {"bbox": [1, 1, 3, 2], "attributes": {"rotation": 9}, "peak": [], "written": "no 0 0 1 1 dog"},
     {"segmentation": [[1, 1, 5, 1, 3, 3]]},
     {"segmentation": {"size": [4, 6], "counts": [5, 2, 17]}, "iscrowd": 1},
     {"segmentation": {"size": [4, 6], "counts": "52a0"}},
@@ -98,7 +98,7 @@ SAMPLES = {
         [{"data": {"image": "a.jpg"}, "annotations": [{"result": STUDIO_REGIONS}]}]
     ),
     "boxes.xml": "<annotation><path>/a.jpg</path><size><width>6</width><height>4</height></size>"
-    "<object><name>dog</name><by>model</by><written>0 0 1 1 cat</written><bndbox><xmin>1</xmin>"
+    "<object><name>dog</name><by>model</by><written>no 0 0 1 1 cat</written><bndbox><xmin>1</xmin>"
     "<ymin>1</ymin><xmax>5</xmax><ymax>3</ymax></bndbox></object></annotation>",
     "shapes.xml": '<annotations><image name="a.jpg" width="6" height="4">'
     '<box label="dog" xtl="1" ytl="1" xbr="5" ybr="3" rotation="9"/>'

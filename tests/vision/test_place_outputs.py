@@ -28,6 +28,8 @@ from mklvision import (
 )
 from mklvision.evaluation.places import PlaceTally
 from mklvision.evaluation.quality import auroc
+from mklvision.labels.history import History
+from mklvision.labels.intake import record_source
 from mklvision.pictures import thumbnail
 from mklvision.pictures.finding import find_pictures
 from samples import TAGS
@@ -85,10 +87,12 @@ def test_each_format_holds_the_same_box(results, tmp_path):
 def test_our_boxes_are_no_labels(results, tmp_path, name, form):
     write_located(results, tmp_path / name, form)
     dataset = read_dataset(tmp_path / name)
-    assert len(dataset.pictures) == 4 and not dataset.human_labels.any() and dataset.boxes is None
+    assert not dataset.pictures and dataset.boxes is None
     assert inspect_data(tmp_path / name).model_tags == 2  # copies count once
     (tmp_path / "in").rename(tmp_path / "moved")
-    assert len(read_dataset(tmp_path / name, images=tmp_path / "moved").pictures) == 4
+    checked = read_dataset(tmp_path / name, images=tmp_path / "moved", checked=True)
+    assert checked.labels_for([ODD]).ravel().tolist() == [1, 1, 1, -1]
+    assert [len(boxes) for boxes in checked.boxes] == [1, 1, 1, 0]
 
 
 def test_corrected_coco_boxes_are_labels(results, tmp_path, monkeypatch):
@@ -104,7 +108,7 @@ def test_corrected_coco_boxes_are_labels(results, tmp_path, monkeypatch):
     content["annotations"].append({"image_id": 1, "category_id": 3, "bbox": [0, 0, 9, 9]})
     out.write_text(json.dumps(content))
     dataset = read_dataset(out)
-    assert dataset.human_labels.tolist() == [[1, 1, 1], [0, 0, 0]]
+    assert dataset.human_labels.tolist() == [[1, 1, 1]]
     boxes = dataset.boxes[0]
     assert [box.tag for box in boxes] == [ODD, "cat", ODD, "kite"]
     assert boxes[0].edges == (0, 0, 0.25, 0.5) and not any(box.shape for box in boxes)
@@ -118,7 +122,13 @@ def test_corrected_coco_boxes_are_labels(results, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("<xmin>21<", "<xmin>41<"), (">model<", ">person<"), ("<name>no", "<name>o")]
+    ("old", "new"),
+    [
+        ("<xmin>21<", "<xmin>41<"),
+        (">model<", ">person<"),
+        ("<name>no", "<name>o"),
+        (">yes<", ">confirmed<"),
+    ],
 )
 def test_corrected_voc_boxes_are_labels(results, tmp_path, old, new):
     write_located(results, tmp_path / "voc", "voc")
@@ -129,6 +139,74 @@ def test_corrected_voc_boxes_are_labels(results, tmp_path, old, new):
         tmp_path / "in/x/a.png"
     ]
     assert np.abs(dataset.human_labels).sum() == 1
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "label", "checked_label", "boxes"),
+    [
+        ("yes", ["yes", "yes"], 0, 1, 0),
+        ("review", ["review", "yes"], 1, 1, 1),
+        ("yes", ["rejected", "yes"], 0, 1, 0),  # the other box still says that the tag is there
+        ("yes", ["yes", "no"], 0, 1, 0),
+        ("yes", ["No", "wrong"], -1, -1, 0),
+        ("yes", ["rejected", "confirmed"], 1, 1, 1),
+        ("no", ["no", "no"], 0, -1, 0),  # as --all writes them
+        ("no", ["no", "yes"], 1, 1, 1),
+        ("yes", [None, None], 0, 1, 0),
+    ],
+)
+def test_a_changed_decision_is_an_answer(results, tmp_path, was, now, label, checked_label, boxes):
+    result = located(results[0].annotation.path, (0, (0, 0, 50, 50)), (0, (99, 0, 50, 50)))
+    result.annotation.decisions[ODD] = was
+    write_located([result], out := tmp_path / "out.json")
+    content = json.loads(out.read_text())
+    # A program that saves the file may keep only the annotations' own fields.
+    del content["info"], content["images"][0]["unknown_category_ids"]
+    for annotation, decision in zip(content["annotations"], now, strict=True):
+        annotation["decision"] = decision
+    out.write_text(json.dumps(content))
+    dataset = read_dataset(out)
+    assert dataset.human_labels.tolist() == [[0, label]] * abs(label)
+    assert sum(map(len, dataset.boxes or ())) == boxes
+    assert read_dataset(out, checked=True).human_labels.tolist() == [[-1, checked_label]]
+    out.write_text(out.read_text().replace('"decision": ', '"decision": "jes", "old": '))
+    with pytest.raises(MklvisionError, match="annotation 1: the decision 'jes' is not known"):
+        read_dataset(out)
+
+
+def test_corrected_boxes_enter_the_history_once(maps_file, folders, tmp_path, empty_records):
+    tagger, out = Tagger.load(maps_file), tmp_path / "out.json"
+    paths = list(find_pictures(folders / "val" / "red"))[:3]
+    write_located(tagger.locate(paths, everything=True), out)
+    content = json.loads(out.read_text())
+    ids = {category["name"]: category["id"] for category in content["categories"]}
+    for annotation in content["annotations"]:
+        if (annotation["image_id"], annotation["category_id"]) == (1, ids["red"]):
+            annotation["decision"] = "rejected"
+    added = {"image_id": 2, "category_id": ids["stripes"], "bbox": [0, 0, 20, 20]}
+    out.write_text(json.dumps(content | {"annotations": [*content["annotations"], added]}))
+    new, _ = tagger.retrain(out)
+    assert len(new.model.digests) == len(tagger.model.digests) + 2
+    assert len(new.model.boxes) == len(tagger.model.boxes) + 1
+    os.utime(out)
+    with History() as history:
+        record_source(history, read_dataset(out).sources[0], {})
+        assert len(history.actions()) == 1
+    first, second, third = tagger.annotate(paths)  # the old model keeps to them too
+    assert (first.decisions["red"], second.decisions["stripes"]) == ("no", "yes")
+    assert [set(a.by_people) for a in (first, second, third)] == [{"red"}, {"stripes"}, set()]
+
+
+@pytest.mark.parametrize("start", ["in", "in/x"])
+def test_a_heat_map_is_never_taken_for_its_picture(results, tmp_path, monkeypatch, start):
+    monkeypatch.chdir(tmp_path / start)
+    path, out = results[0].annotation.path.relative_to(tmp_path / start), tmp_path / "out"
+    out.mkdir()
+    write_located([located(path, (0.9, (0, 0, 9, 9)))], out / "boxes.json", heatmaps=out)
+    assert read_dataset(out / "boxes.json", checked=True).pictures == [path]
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(MklvisionError, match="--images"):
+        read_dataset(out / "boxes.json", checked=True)
 
 
 @pytest.mark.parametrize(("name", "form"), [("o.json", "coco"), ("", "voc"), ("", "yolo")])

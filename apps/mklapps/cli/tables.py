@@ -31,8 +31,10 @@ def print_evaluation(e: "Evaluation") -> None:
     accuracy = (
         "" if e.accuracy is None else f", accuracy {percent(e.accuracy, e.accuracy_interval)}"
     )
+    first, *others = e.tags.values()
+    auroc = "" if others or first.auroc is None else f", AUROC {first.auroc:.3f}"
     stdout.print(
-        f"mAP{method} {percent(e.map, e.map_interval)}{accuracy}, on {e.pictures} pictures."
+        f"mAP{method} {percent(e.map, e.map_interval)}{accuracy}{auroc}, on {e.pictures} pictures."
     )
     stdout.print(
         describe_decisions(e) + (f" {e.unfamiliar} are unfamiliar." if e.unfamiliar else "")

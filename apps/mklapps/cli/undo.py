@@ -6,10 +6,9 @@ from mklapps.cli.options import Pictures
 from mklapps.terminal import say
 from mklvision import MklvisionError
 from mklvision.base import counted
-from mklvision.export import SidecarCounts
 
 if TYPE_CHECKING:
-    pass
+    from mklvision.export import SidecarCounts
 
 
 def undo(pictures: Pictures) -> None:

@@ -16,7 +16,7 @@ from mklvision.base.errors import MklvisionError
 from mklvision.base.files import check_writable, replacing
 from mklvision.base.remote import shown
 from mklvision.labels.boxes import in_shares
-from mklvision.labels.marks import MAKER, box_mark
+from mklvision.labels.formats.own.marks import MAKER, Marks
 from mklvision.model.located import Detection, Located
 
 _BLOCK = 2**20
@@ -41,10 +41,11 @@ def coco_writer(path: Path) -> Iterator[Callable[[Located], None]]:
             _append(images, image | {"width": width, "height": height} | unknown)
             for found in located.detections:
                 ids = {"id": next(annotation_ids), "image_id": number}
-                mark = box_mark(found.tag, in_shares(found.box, located.size))
-                own = {"decision": decisions[found.tag], "by": "model", "written": mark}
+                marks = Marks.of(
+                    decisions[found.tag], found.tag, in_shares(found.box, located.size)
+                )
                 category = {"category_id": categories[found.tag]}
-                _append(annotations, ids | category | _object(found) | own)
+                _append(annotations, ids | category | _object(found) | marks._asdict())
 
         yield add
         names = [{"id": number, "name": tag} for tag, number in categories.items()]
@@ -70,7 +71,7 @@ def _object(found: Detection) -> dict[str, Any]:
         "area": round(abs(float(across @ np.roll(down, 1) - down @ np.roll(across, 1))) / 2, 2),
         "segmentation": [_rounded(outline.ravel().tolist())],
         "iscrowd": 0,
-        "score": min(float(found.score), 1 - 1e-6),  # 1 is what tools give a person's box
+        "score": float(found.score) * (1 - 1e-6),  # 1 is what tools give a person's box
         "peak": _rounded(found.peak),
     }
 

@@ -11,7 +11,7 @@ from lxml import etree
 from mklvision.base.documents import Element
 from mklvision.base.remote import shown
 from mklvision.export.places.folder import absolute, picture_of, replacing_files
-from mklvision.labels.marks import MAKER, box_mark
+from mklvision.labels.formats.own.marks import MAKER, Marks
 from mklvision.model.located import Located
 
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -47,7 +47,8 @@ def _annotation(located: Located) -> Element:
         usual = {"name": found.tag, "pose": "Unspecified", "truncated": 0, "difficult": 0}
         box = {"bndbox": {"xmin": left, "ymin": top, "xmax": right, "ymax": bottom}}
         edges = (left - 1) / width, (top - 1) / height, right / width, bottom / height
-        own = {"score": f"{found.score:.6f}", "by": "model", "written": box_mark(found.tag, edges)}
+        marks = Marks.of(located.annotation.decisions[found.tag], found.tag, edges)
+        own = {"score": f"{found.score:.6f}"} | marks._asdict()
         root.append(_element("object", usual | box | own))
     return root
 

@@ -2,20 +2,24 @@
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from mklvision.base.errors import MklvisionError
-from mklvision.labels.answers import UNKNOWN, YES
+from mklvision.base.remote import is_remote
+from mklvision.labels.answers import UNKNOWN
 from mklvision.labels.formats.coco_shapes import coco_geometry, is_crowd
-from mklvision.labels.formats.own import OWN_OUTPUT
-from mklvision.labels.marks import MAKER, describe_unchanged, is_corrected
+from mklvision.labels.formats.own.boxes import add_own_box, settle_own_boxes
+from mklvision.labels.formats.own.marks import MAKER, Marks
 from mklvision.labels.options import ReadOptions
-from mklvision.labels.parsed import BY_MODEL, Entry, ParsedLabels
-from mklvision.labels.regions import Frame, Region, stated_frame
+from mklvision.labels.parsed import BY_MODEL, ParsedLabels
+from mklvision.labels.regions import UNREADABLE, Frame, Region, stated_frame
+from mklvision.pictures.finding import heat_maps_in
 
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,99}")
 _MORE_THAN_A_TAG = frozenset(["bbox", "segmentation", "score", "by"])
+_UNKNOWN = "unknown_category_ids"
 
 
 def read_coco(content: Any, path: Path, options: ReadOptions) -> ParsedLabels | None:
@@ -25,18 +29,24 @@ def read_coco(content: Any, path: Path, options: ReadOptions) -> ParsedLabels | 
     categories = {_id(c["id"]): _name(c, path) for c in content["categories"]}
     info = content.get("info")
     maker = info.get("contributor") if isinstance(info, dict) else None
-    entries, frames = {}, {}
+    is_own, checked = _is_own(content, maker), options.get("checked", False)
+    entries, images = {}, {}
     for image in content["images"]:
         name, key = image.get("file_name") or image["coco_url"], _id(image["id"])
         entry = entries[key] = parsed.entry(name.strip(), f"image {image['id']}")
-        # Label Studio states the size as it is stored, but counts on the upright picture.
-        if maker != "Label Studio":
-            frames[key] = stated_frame(image.get("width"), image.get("height"))
-        if unknown := image.get("unknown_category_ids"):
-            # A category that was added to the output of `locate` is no person's no either.
-            for category in categories if maker == MAKER else unknown:
-                entry.set_label(categories[_id(category)], UNKNOWN)
-    used, tags, source, guesses = set(), set(categories.values()), str(path), 0
+        images[key] = image
+        for category in () if is_own else image.get(_UNKNOWN) or ():
+            entry.set_label(categories[_id(category)], UNKNOWN)
+
+    @cache
+    def frame_of(key: int | str) -> Frame | None:
+        if (
+            maker == "Label Studio"
+        ):  # it states the size as stored, but counts on the upright picture
+            return None
+        return stated_frame(images[key].get("width"), images[key].get("height"))
+
+    used, tags, source = set(), set(categories.values()), str(path)
     for number, annotation in enumerate(content["annotations"], 1):
         for part in annotation.get("segments_info") or [annotation]:
             image, category = _id(annotation["image_id"]), _id(part["category_id"])
@@ -48,44 +58,50 @@ def read_coco(content: Any, path: Path, options: ReadOptions) -> ParsedLabels | 
             used.add(tag)
             if _MORE_THAN_A_TAG.isdisjoint(part):
                 entry.set_label(tag)
+                continue
+            where = tag, f"{source}, annotation {number}", frame_of(image)
+            if is_own and part.get("written"):
+                # The outline is the model's, whoever the box is by.
+                region = Region(*where, *coco_geometry(part, None, box_only=True) or UNREADABLE)
+                marks = Marks._make(str(part.get(name) or "") for name in Marks._fields)
+                add_own_box(entry, region, marks.label(region, checked, tags))
+            elif not _is_by_person(part):
+                entry.set_label(tag, BY_MODEL)
             else:
-                place = f"{source}, annotation {number}"
-                guesses += not _add_object(entry, part, tag, place, frames.get(image), tags)
+                entry.set_label(tag)
+                if geometry := coco_geometry(part, where[2]):
+                    entry.add_region(Region(*where, *geometry, is_crowd(part)))
     # Roboflow adds a category that only heads the others.
     headings = {category.get("supercategory") for category in content["categories"]} - used
     parsed.declared = [name for name in categories.values() if name not in headings]
-    if maker == MAKER:
-        _settle_own_output(parsed, options, guesses)
+    if is_own:
+        _trace_own_pictures(parsed, options)
+        settle_own_boxes(parsed, parsed.entries, checked)
     return parsed
 
 
-def _add_object(
-    entry: Entry, part: dict[str, Any], tag: str, place: str, frame: Frame | None, tags: set[str]
-) -> bool:
-    """Note an annotation's tag and region, and return whether they are a person's."""
-    by, mark = part.get("by"), part.get("written")
-    # Tools that export a person's work with a score give it 1.
-    by_person = by == "person" or (by != "model" and float(part.get("score") or 1) >= 1)
-    # In our own annotations, the outline is the model's whoever the box is by.
-    geometry = coco_geometry(part, frame, box_only=bool(mark)) if by_person or mark else None
-    if mark and geometry and not by_person:
-        by_person = is_corrected(mark, tag, geometry[0], frame, tags)
-    entry.set_label(tag, YES if by_person else BY_MODEL)
-    if by_person and geometry:
-        entry.add_region(Region(tag, place, frame, *geometry, is_crowd(part)))
-    return by_person
+def _is_own(content: dict[str, Any], maker: object) -> bool:
+    """Tell the output of `locate`, also after another program has dropped some of its fields."""
+    if maker == MAKER and any(_UNKNOWN in image for image in content["images"]):
+        return True
+    return any("written" in each and "peak" in each for each in content["annotations"])
 
 
-def _settle_own_output(parsed: ParsedLabels, options: ReadOptions, guesses: int) -> None:
-    """Find the pictures as `locate` was given them, and say what is still the model's."""
-    for entry in parsed.entries if "images" not in options else ():
-        is_beside = os.path.isfile(parsed.source.parent / entry.name)  # noqa: PTH113
-        if not is_beside and os.path.isfile(entry.name):  # noqa: PTH113
-            entry.path = Path(entry.name)
-    if guesses:
-        parsed.notices.append(describe_unchanged(parsed.source, guesses))
-    if not any(entry.is_labelled for entry in parsed.entries):
-        parsed.format = OWN_OUTPUT
+def _is_by_person(part: dict[str, Any]) -> bool:
+    """Tools that export a person's work with a score give it 1."""
+    by = part.get("by")
+    return by == "person" or (by != "model" and float(part.get("score") or 1) >= 1)
+
+
+def _trace_own_pictures(parsed: ParsedLabels, options: ReadOptions) -> None:
+    """Find the pictures as `locate` was given them, unless the file has moved with them."""
+    folder, saved = parsed.source.parent, parsed.source.stat().st_mtime
+    drawn = heat_maps_in(folder)
+    for entry in parsed.entries:
+        entry.saved, named = saved, Path(entry.name)
+        is_beside = os.path.isfile(folder / named) and folder / named not in drawn  # noqa: PTH113
+        if "images" not in options and not is_beside:
+            entry.path = named if is_remote(named) or os.path.isfile(named) else None  # noqa: PTH113
 
 
 def _name(category: Any, path: Path) -> str:

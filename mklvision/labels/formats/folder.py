@@ -87,7 +87,7 @@ def _read(
     named_for_tags = len(subjects) > max(1, len(tops) / 2)
     xml = [path for path in others if path.suffix.lower() == ".xml"]
     if (not named_for_tags or (root / "Annotations").is_dir()) and any(map(is_voc_xml, xml[:3])):
-        parsed = read_voc_xml_files(root, xml)
+        parsed = read_voc_xml_files(root, xml, options)
         if parsed.format != OWN_OUTPUT or not pictures:
             return parsed
 

@@ -1,5 +1,6 @@
 """Label Studio's JSON export: tasks, each with a picture and its annotations."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -64,6 +65,15 @@ def regions_by(voters: list[dict[str, Any]], place: str) -> list[Region]:
                     own.setdefault(tag, []).append(Region(tag, place, frame, *geometry))
         regions |= own
     return [region for own in regions.values() for region in own]
+
+
+def regions_in_cell(cell: str, place: str) -> list[Region]:
+    """Return the regions in a cell of a JSON-MIN or CSV export, which lists the results' values."""
+    try:
+        values = json.loads(cell) if "original_width" in cell else []
+        return regions_by([{"result": [value | {"value": value} for value in values]}], place)
+    except (ValueError, TypeError, RecursionError):
+        return []
 
 
 def majority(votes: int, voters: int) -> int:

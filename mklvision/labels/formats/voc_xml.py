@@ -3,19 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 from mklvision.base.documents import Element, parse_xml, read_bytes, read_text
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.answers import UNKNOWN, YES
-from mklvision.labels.formats.own import OWN_OUTPUT
+from mklvision.labels.formats.own.boxes import add_own_box, settle_own_boxes
+from mklvision.labels.formats.own.marks import MAKER, Marks
 from mklvision.labels.hierarchy import tidy
 from mklvision.labels.locating import LABEL_FOLDERS
-from mklvision.labels.marks import MAKER, describe_unchanged, is_corrected
 from mklvision.labels.options import ReadOptions
-from mklvision.labels.parsed import BY_MODEL, Entry, ParsedLabels
+from mklvision.labels.parsed import ParsedLabels
 from mklvision.labels.regions import UNREADABLE, Region, stated_frame
 from mklvision.labels.shapes import Edges
 from mklvision.pictures.finding import is_picture
@@ -29,10 +28,11 @@ _Fields = dict[str, Element]
 
 class _Object(NamedTuple):
     tag: str
-    label: int
+    difficult: bool
     region: Region | None
-    """None unless a person has placed it."""
-    element: Element
+    marks: Marks | None
+    """Those of a box that `locate` wrote."""
+    line: object
 
 
 def read_voc_xml(root: Element, path: Path, options: ReadOptions) -> ParsedLabels | None:
@@ -40,20 +40,21 @@ def read_voc_xml(root: Element, path: Path, options: ReadOptions) -> ParsedLabel
     if _name(root.tag) != "annotation":
         return None
     parsed = ParsedLabels(path, "VOC XML", complete=True)
-    _settle_own_output(parsed, _add(parsed, root, path, path.stem))
+    _add(parsed, root, path, path.stem, options)
+    _settle(parsed, options)
     return parsed
 
 
-def read_voc_xml_files(folder: Path, files: list[Path]) -> ParsedLabels:
+def read_voc_xml_files(folder: Path, files: list[Path], options: ReadOptions) -> ParsedLabels:
     """Read many, with the splits that `ImageSets/Main/<split>.txt` lists."""
-    parsed, own = ParsedLabels(folder, "VOC XML", complete=True), []
+    parsed = ParsedLabels(folder, "VOC XML", complete=True)
     for path, name in zip(files, _picture_names(folder, files), strict=True):
         root = parse_xml(read_bytes(path), path)
         if _name(root.tag) == "annotation":
-            own += _add(parsed, root, path, name)
+            _add(parsed, root, path, name, options)
         else:
             parsed.notices.append(f"Left out {path}, which is not a VOC annotation.")
-    _settle_own_output(parsed, own)
+    _settle(parsed, options)
     by_stem = {Path(entry.place).stem: entry for entry in parsed.entries}
     for listing in sorted(folder.glob("ImageSets/Main/[!.]*.txt")):
         for line in read_text(listing).splitlines():
@@ -79,9 +80,10 @@ def add_voc_regions(parsed: ParsedLabels, folder: Path) -> None:
             except MklvisionError as error:
                 parsed.notices.append(f"Left out a picture's boxes. {error}")
                 continue
-            for thing in _objects(root, _fields(root), path):
-                if thing.region and tidy(thing.tag) in entry.labels:
-                    entry.add_region(thing.region)
+            for tag, _, region, marks, _ in _objects(root, _fields(root), path):
+                is_wanted = tidy(tag) in entry.labels
+                if region and is_wanted and (not marks or marks.label(region, False) == YES):
+                    entry.add_region(region)
 
 
 def _picture_names(folder: Path, files: Sequence[Path]) -> list[str]:
@@ -102,32 +104,28 @@ def _joined(parts: Sequence[str]) -> str:
     )
 
 
-def _add(parsed: ParsedLabels, root: Element, path: Path, name: str) -> list[tuple[Entry, int]]:
-    """Add one file. If `locate` wrote it, list its entry and how many boxes are the model's."""
+def _add(parsed: ParsedLabels, root: Element, path: Path, name: str, options: ReadOptions) -> None:
     fields = _fields(root)
-    is_own = "source" in fields and _text(_fields(fields["source"]), "annotation") == MAKER
-    whole_path = _text(fields, "path")
+    objects, whole_path = _objects(root, fields, path), _text(fields, "path")
+    maker = _text(_fields(fields["source"]), "annotation") if "source" in fields else ""
+    is_own = maker == MAKER or any(thing.marks for thing in objects)
     entry = parsed.entry(whole_path if is_own and whole_path else name, path.name)
     entry.other_names = tuple(filter(None, [path.stem, _text(fields, "filename"), whole_path]))
-    objects = _objects(root, fields, path)
-    for tag, label, region, element in objects:
+    entry.saved = path.stat().st_mtime if is_own else None
+    for tag, difficult, region, marks, line in objects:
         if not tag:
-            parsed.notices.append(f"{path}, line {element.sourceline}: an object has no name.")
-        entry.set_label(tag, label)
-        if region:
-            entry.add_region(region)
-    return [(entry, sum(thing.label == BY_MODEL for thing in objects))] if is_own else []
+            parsed.notices.append(f"{path}, line {line}: an object has no name.")
+        elif marks and region:
+            add_own_box(entry, region, marks.label(region, options.get("checked", False)))
+        else:
+            entry.set_label(tag, UNKNOWN if difficult else YES)
+            if region:
+                entry.add_region(region)
 
 
-def _settle_own_output(parsed: ParsedLabels, own: Sequence[tuple[Entry, int]]) -> None:
-    if not own:
-        return
-    for (entry, _), tag in product(own, parsed.tags):  # that the model found none is no person's no
-        entry.set_label(tag, UNKNOWN)
-    if guesses := sum(count for _, count in own):
-        parsed.notices.append(describe_unchanged(parsed.source, guesses))
-    if len(own) >= len(parsed.entries) and not any(entry.is_labelled for entry in parsed.entries):
-        parsed.format = OWN_OUTPUT
+def _settle(parsed: ParsedLabels, options: ReadOptions) -> None:
+    own = [entry for entry in parsed.entries if entry.saved is not None]
+    settle_own_boxes(parsed, own, options.get("checked", False))
 
 
 def _objects(root: Element, header: _Fields, path: Path) -> list[_Object]:
@@ -137,18 +135,14 @@ def _objects(root: Element, header: _Fields, path: Path) -> list[_Object]:
     for element in root:
         if _name(element.tag) != "object":
             continue
-        fields = _fields(element)
-        tag, is_difficult = _text(fields, "name"), _text(fields, "difficult").lower() in _TRUE
-        edges = _edges(_fields(fields["bndbox"])) if "bndbox" in fields else None
-        if _text(fields, "by") == "model" and not (
-            edges and is_corrected(_text(fields, "written"), tag, edges, frame)
-        ):
-            objects.append(_Object(tag, BY_MODEL, None, element))
-            continue
-        region = edges and Region(
-            tag, f"{path}, line {element.sourceline}", frame, edges, None, is_difficult
-        )
-        objects.append(_Object(tag, UNKNOWN if is_difficult else YES, region, element))
+        fields, line, marks, region = _fields(element), element.sourceline, None, None
+        tag, difficult = _text(fields, "name"), _text(fields, "difficult").lower() in _TRUE
+        if ("written" in fields and "decision" in fields) or _text(fields, "by") == "model":
+            marks = Marks._make(_text(fields, name) for name in Marks._fields)
+        if marks or "bndbox" in fields:
+            edges = _edges(_fields(fields.get("bndbox", element)))
+            region = Region(tag, f"{path}, line {line}", frame, edges, None, difficult)
+        objects.append(_Object(tag, difficult, region, marks, line))
     return objects
 
 

@@ -127,12 +127,18 @@ def _columns(table: Table, *names: str) -> Iterator[tuple[int, list[str]]]:
         yield number, cells
 
 
+def decision_in(word: str) -> str | None:
+    """Return yes, no, review, confirmed or rejected for a person's word; None if it is unknown."""
+    return _WORDS.get(word.casefold()) or _DECISIONS.get(answer(word))
+
+
+def unknown_decision(word: str) -> str:
+    return f"the decision {word[:40]!r} is not known. Write yes, no, review, confirmed or rejected."
+
+
 def _decision(table: Table, number: int, word: str) -> str:
-    if (decision := _WORDS.get(word.casefold()) or _DECISIONS.get(answer(word))) is None:
-        raise MklvisionError(
-            f"{table.path}, row {number}: the decision {word[:40]!r} is not known. "
-            "Write yes, no, review, confirmed or rejected."
-        )
+    if (decision := decision_in(word)) is None:
+        raise MklvisionError(f"{table.path}, row {number}: {unknown_decision(word)}")
     return decision
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 
 from mklvision.base.errors import MklvisionError
 from mklvision.labels.answers import NO, UNKNOWN, YES
+from mklvision.labels.formats.label_studio import regions_in_cell
 from mklvision.labels.formats.tables.columns import choose_columns
 from mklvision.labels.formats.tables.headers import ANSWER, SEVERAL_TAGS, SPLIT, answer
 from mklvision.labels.formats.tables.lists import split_cells
@@ -122,6 +123,15 @@ def _read_lists(
         for cell in cells:
             for tag in tags[cell]:
                 _say_once(table, number, entry, tag, label)
+    if any(cell.startswith("[{") for cell in distinct):
+        for (number, _), entry, cells in zip(table.rows, entries, rows, strict=True):
+            new = [
+                r for cell in cells for r in regions_in_cell(cell, f"{table.path}, row {number}")
+            ]
+            placed = {region.tag for region in new}  # each annotator has a row, and the last counts
+            entry.regions = [region for region in entry.regions if region.tag not in placed]
+            for region in new:
+                entry.add_region(region)
 
 
 def _say_once(table: Table, number: int, entry: Entry, tag: str, label: int) -> None:
