@@ -28,7 +28,7 @@ from mklvision.pictures.decoding import as_jpeg, read_pixels
 from mklvision.pictures.overlay import Layer, overlay
 
 _MISTAKES, _SUSPECTS = 6, 36
-_THUMBNAIL_PIXELS = 150 * 112
+_THUMBNAIL_PIXELS = 220 * 165
 _EDGES = (0.05, 0.2, 0.5, 0.8, 0.95)
 
 
@@ -133,9 +133,8 @@ def _layers(
 
 
 def _layer(located: Located, tag: str) -> Layer:
-    """A missed tag's map is faint, so each is stretched to show where it is highest."""
-    heat, boxes = located.maps[tag], [f.box for f in located.detections if f.tag == tag]
-    return Layer(heat / (heat.max() or 1), [(in_shares(box, located.size), "") for box in boxes])
+    boxes = [(in_shares(f.box, located.size), "") for f in located.detections if f.tag == tag]
+    return Layer(located.maps[tag], boxes).stretched()
 
 
 def _inline(path: Path, layer: Layer | None) -> str | None:

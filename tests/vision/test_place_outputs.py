@@ -342,6 +342,6 @@ def test_the_commands_agree(run, folders, named_config, model_file, tmp_path):
 
     assert "CorLoc" not in run("evaluate", model, folders, "--report", tmp_path / "r.html").out
     cards = html.parse(tmp_path / "r.html").xpath("//div[@class='cards']/figure")
-    plain = {thumbnail(path, 150 * 112) for path in find_pictures(folders / "val")}
+    plain = {thumbnail(path, 220 * 165) for path in find_pictures(folders / "val")}
     shown = [base64.b64decode(card.find("img").get("src").partition(",")[2]) for card in cards]
     assert shown and plain.isdisjoint(shown)

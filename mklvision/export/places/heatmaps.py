@@ -42,7 +42,8 @@ def draw_located(
             for found in located.detections
             if found.tag == tag
         ]
-        layers.append(Layer(located.maps[tag], boxes))
+        layer = Layer(located.maps[tag], boxes)
+        layers.append(layer.stretched() if decided else layer)
     source = picture_of(located) if picture is None else next(expand(picture))
     return overlay(read_pixels(source, pixels), layers)
 
