@@ -52,6 +52,8 @@ class Inspection:
     notices: list[str]
     boxes: dict[str, int]
     """How many objects people have marked for each tag, by a box, a polygon or a mask."""
+    answers_only: bool
+    """Whether the labels are answers, which say nothing about a picture's other tags."""
 
 
 def inspect_data(
@@ -98,6 +100,7 @@ def inspect_data(
         similar_tags=_similar(tags),
         notices=parsed.notices,
         boxes={tag: boxes[tag] for tag in tags},
+        answers_only=parsed.answers_only,
     )
 
 

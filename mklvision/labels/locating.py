@@ -37,9 +37,11 @@ def locate(parsed: ParsedLabels, images: PathLike | None) -> None:
             if (is_picture(entry.name) or not path.suffix) and not (drawn and path in drawn):
                 entry.path = developed(path)
     if lost := [entry for entry in parsed.entries if entry.path is None]:
-        index = _Index(folder, parsed, drawn)
+        index, drawn = _Index(folder, parsed, drawn), set(map(Path.resolve, drawn))
         for entry in lost:
-            entry.path = index.find(entry) or (_at_whole_path(entry) if images is None else None)
+            entry.path = index.find(entry)
+            if entry.path is None and images is None and (path := _at_whole_path(entry)):
+                entry.path = None if drawn and path.resolve() in drawn else path
 
     firsts: dict[Path | _Parts, Entry] = {}
     for entry in parsed.entries:

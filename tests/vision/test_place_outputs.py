@@ -207,6 +207,10 @@ def test_a_heat_map_is_never_taken_for_its_picture(results, tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     with pytest.raises(MklvisionError, match="--images"):
         read_dataset(out / "boxes.json", checked=True)
+    drawn_on = f"<path>{out / 'a.jpg'}</path><object><name>dog</name></object>"
+    (out / "a.xml").write_text(f"<annotation>{drawn_on}</annotation>")
+    with pytest.raises(MklvisionError, match="--images"):
+        read_dataset(out)
 
 
 @pytest.mark.parametrize(("name", "form"), [("o.json", "coco"), ("", "voc"), ("", "yolo")])

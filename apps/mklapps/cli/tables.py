@@ -103,11 +103,9 @@ def print_inspection(found: "Inspection") -> None:
     if found.split is not None:
         sizes = ", ".join(f"{name} ({count})" for name, count in sorted(found.splits.items()))
         lines.append(f"This is the split {found.split}{sizes and ', of '}{sizes}.")
-    lines.append(
-        "A tag that a picture lacks is a no."
-        if found.complete
-        else "A tag that a picture lacks is unknown. Training presumes a no, with caution."
-    )
+    lines.append(f"A tag that a picture lacks is {'a no' if found.complete else 'unknown'}.")
+    if not found.complete and not found.answers_only:
+        lines[-1] += " Training presumes a no, with caution."
     if found.model_tags:
         lines.append(f"{found.model_tags} tags are a model's, and are not learned from.")
     lists = {

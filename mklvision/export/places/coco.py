@@ -113,5 +113,5 @@ def _check_replaceable(path: Path) -> None:
         if file.read() != _ending(content.hexdigest()):
             raise MklvisionError(
                 f"{path} is not as `locate` wrote it, so it may hold somebody's labels. "
-                "Name another file, or delete it."
+                "Name another file, or move this one."
             )
