@@ -40,8 +40,8 @@ def locate(parsed: ParsedLabels, images: PathLike | None) -> None:
         index, drawn = _Index(folder, parsed, drawn), set(map(Path.resolve, drawn))
         for entry in lost:
             entry.path = index.find(entry)
-            if entry.path is None and images is None and (path := _at_whole_path(entry)):
-                entry.path = None if drawn and path.resolve() in drawn else path
+            if entry.path is None and images is None and (seen := _at_whole_path(entry)):
+                entry.path = None if drawn and seen.resolve() in drawn else seen
 
     firsts: dict[Path | _Parts, Entry] = {}
     for entry in parsed.entries:

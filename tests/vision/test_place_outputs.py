@@ -17,6 +17,7 @@ from sklearn.metrics import roc_auc_score
 from mklvision import (
     Annotation,
     Box,
+    Dataset,
     Detection,
     Located,
     MklvisionError,
@@ -26,7 +27,8 @@ from mklvision import (
     read_dataset,
     write_located,
 )
-from mklvision.evaluation.places import PlaceTally
+from mklvision.base.progress import silent
+from mklvision.evaluation.places import PlaceTally, evaluate_places
 from mklvision.evaluation.quality import auroc
 from mklvision.labels.history import History
 from mklvision.labels.intake import record_source
@@ -307,6 +309,26 @@ def test_place_figures_by_hand():
     assert (q.pointing, q.corloc, q.ap) == pytest.approx((2 / 3, 1 / 3, (1 + 2 / 6) / 4))
 
 
+def test_a_false_box_counts_beside_a_difficult_object(monkeypatch, maps_file):
+    """As in VOC, though the tag's label is unknown there. A yes with no box counts for nothing."""
+    left, right = (0, 0, 100, 100), (100, 0, 100, 100)
+    found = [located(None, (p, box), p=p) for p, box in [(1, left), (0.9, right), (0.8, left)]]
+    monkeypatch.setattr("mklvision.evaluation.places.locate_pictures", lambda *_: found)
+    boxes = [[], [Box(ODD, 0, 0, 0.5, 1, difficult=True)], [Box(ODD, 0, 0, 0.5, 1)]]
+    dataset = Dataset([Path()] * 3, [ODD], np.array([[1], [0], [1]]), boxes=boxes)
+    model = Tagger.load(maps_file).renamed({"red": ODD}).model
+    places = evaluate_places(model, dataset, None, silent)
+    assert (places.pictures, places.corloc, places.ap) == (1, 1, 0.5)
+
+
+def test_a_map_stands_out_from_a_picture_of_its_colour():
+    orange = np.full((100, 200, 3), (255, 109, 0), np.uint8)
+    faint = located(None, (0.1, (150, 60, 20, 20)))
+    faint.maps[ODD] *= 0.1
+    colourfulness = np.ptp(draw_located(faint, orange).astype(int), axis=2)
+    assert colourfulness[10, 10] > 150 > 60 > colourfulness[90, 100]
+
+
 def test_auroc_with_ties():
     rng = np.random.default_rng(0)
     positive = rng.random(200) < 0.3
@@ -341,6 +363,9 @@ def test_the_commands_agree(run, folders, named_config, model_file, tmp_path):
     assert "CorLoc 100.0%" in run("evaluate", model, out, "--report", tmp_path / "r.html").out
     page = html.parse(tmp_path / "r.html")
     assert page.xpath("//h2[@id='places']") and page.xpath("//img")
+    one_tag = tmp_path / "red.mklv"
+    Tagger.from_names(["red"], named_config).save(one_tag)
+    assert "AUROC" in run("evaluate", one_tag, out).out
     without_maps = run("evaluate", model_file, out, "--json")
     assert json.loads(without_maps.out)["places"] is None and "Train one" in without_maps.err
 

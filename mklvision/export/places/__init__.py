@@ -13,7 +13,7 @@ from mklvision.export.places.yolo import yolo_writer
 from mklvision.model.located import Located
 
 WRITERS = {"coco": coco_writer, "yolo": yolo_writer, "voc": voc_writer}
-"""Each opens a path, and gives a function that takes one picture. Nothing changes if that fails."""
+"""Each opens a path, and gives a function that takes one picture. A failed run changes nothing."""
 
 
 def write_located(
