@@ -285,6 +285,13 @@ def test_a_full_disk_leaves_the_old_output(results, tmp_path, monkeypatch, name,
     assert {path: path.is_file() and path.read_bytes() for path in out.rglob("*")} == before
 
 
+def test_the_longest_names_get_a_file_each(tmp_path):
+    names = ["é" * 125 + ending for ending in ("a.jpg", "a.png", "a.bmp")]
+    write_located([located(tmp_path / name) for name in names], tmp_path / "voc", "voc")
+    written = [etree.fromstring(text) for text in files(tmp_path / "voc").values()]
+    assert {each.findtext("filename") for each in written} == set(names)
+
+
 def test_a_picture_in_memory_can_be_drawn():
     result, pixels = located(None, (0.9, (20, 10, 100, 40))), np.zeros((100, 200, 3), np.uint8)
     assert draw_located(result, pixels)[49, 100].any()

@@ -19,6 +19,8 @@ from mklvision.model.located import Located
 from mklvision.pictures.finding import is_litter, walk
 from mklvision.pictures.manifests import manifest_name, read_manifest, write_manifest
 
+_LONGEST_NAME = 255  # bytes, on the usual file systems
+
 
 class Staged:
     """A run's files. They wait under numbers, as their names depend on all the pictures' paths."""
@@ -120,8 +122,9 @@ def _names(pictures: Collection[Path], ending: str) -> Iterator[str]:
     taken = set()
     for picture in pictures:
         folders = [part.strip(":/\\") for part in picture.parent.parts[depth:]]
-        stems = chain([picture.stem, picture.name], (f"{picture.name}-{n}" for n in count(2)))
-        names = (_visible([*folders, stem + ending]) for stem in stems)
+        stems = chain([picture.stem, picture.name], (f"{picture.name[:60]}-{n}" for n in count(2)))
+        files = (_visible([stem + ending]) for stem in stems)
+        names = (_visible([*folders, f]) for f in files if len(os.fsencode(f)) <= _LONGEST_NAME)
         name = next(name for name in names if name.casefold() not in taken)
         taken.add(name.casefold())
         yield name
