@@ -41,6 +41,7 @@ def read_mirrored(
         for entry in parsed.entries:
             entry.name, entry.group = mirror.renamed(entry.name), mirror.renamed(entry.group)
             entry.path = entry.path and mirror.remote(entry.path)
+            entry.regions = [r._replace(place=mirror.renamed(r.place)) for r in entry.regions]
     return parsed
 
 

@@ -65,7 +65,9 @@ def parse_labels(source: PathLike, split: Split, options: ReadOptions) -> Parsed
     _check(options)
     path = Path(source).expanduser()
     if is_remote(path) or is_remote(Path(options.get("images", ""))):
-        return read_mirrored(path, options, lambda own, given: parse_labels(own, split, given))
+        parsed = read_mirrored(path, options, lambda own, given: parse_labels(own, split, given))
+        place_regions(parsed)  # those that need a picture's size, which the mirror does not show
+        return parsed
     check_exists(path)
     parsed = read_folder(path, split, options) if path.is_dir() else read_file(path, options)
     if not parsed.entries:

@@ -1,5 +1,6 @@
 """Stores, with a local folder in the place of S3. tests/live has a real one."""
 
+import json
 import shutil
 
 import pytest
@@ -7,6 +8,7 @@ from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
 from mklvision import MklvisionError, Tagger, inspect_data, read_dataset
 from mklvision.base import remote
+from mklvision.pictures import upright_size
 from samples import TAGS
 
 
@@ -27,6 +29,20 @@ def test_a_store_is_like_a_folder(bucket, tagger, model_file, small_config, run)
     shutil.copy(bucket / "val/red/red00.jpg", bucket / "val/dots/dots00.jpg")
     changed, missing = tagger.annotate([f"{address}/val/dots/dots00.jpg", f"{address}/no.jpg"])
     assert changed.tags == ["red"] and "no such object" in missing.error
+
+
+def test_boxes_with_no_stated_size(bucket):
+    width, height = upright_size(bucket / "val/red/red00.jpg")
+    boxes = [0, 0, width / 2, height], [2 * width, 0, 5, 5]
+    content = {
+        "images": [{"id": 1, "file_name": "val/red/red00.jpg"}],
+        "categories": [{"id": 1, "name": "red"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "bbox": box} for box in boxes],
+    }
+    (bucket / "boxes.json").write_text(json.dumps(content))
+    ((box,),) = read_dataset(address := "s3://bucket/my photos/boxes.json").boxes
+    assert box.edges == (0, 0, 0.5, 1)
+    assert inspect_data(address).notices[0].startswith(f"{address}, annotation 2:")
 
 
 def test_label_files_and_mistakes(bucket, model_file, run, tmp_path):
