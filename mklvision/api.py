@@ -290,7 +290,9 @@ class Tagger:
     ) -> Iterator[Located]:
         with closing(Cache()) as cache:
             with using(workers):
-                found = locate_pictures(self.model, expand(pictures), cache, everything)
+                found = locate_pictures(
+                    self.model, expand(pictures), cache, everything, answers=True
+                )
             for each in found:
                 if each.annotation.error is not None:
                     Skipped(

@@ -65,7 +65,8 @@ class MapExamples:
         model, name, found = self._model, self._model.tags[tag], dict[int, list[Box]]()
         for row in self._order[model.labels[self._order, tag] == YES].tolist():
             boxes = model.boxes.get(model.digests[row], ())
-            found[row] = [box for box in boxes if name in (box.tag, *ancestors(box.tag))]
+            own = [box for box in boxes if name in (box.tag, *ancestors(box.tag))]
+            found[row] = [] if all(box.difficult for box in own) else own
         return dict(sorted(found.items(), key=lambda pair: not pair[1]))
 
     def _read(self, rows: Iterable[int]) -> Iterator[tuple[int, Views]]:

@@ -161,16 +161,15 @@ class MapLearner:
         return above_zero(tokens.smoothed((tokens.points - self.space.mean) @ plane))
 
     def _inside_less_outside(self, example: _Example) -> Floats:
+        """A difficult box counts as neither."""
         patches, points = example.tokens.patches, example.tokens.points
-        cover = np.array([box.cover(*patches.grid.shape) for box in example.boxes]).max(axis=0)
-        inside = stretched(np.append(patches.per_token(cover), 0))[:-1]
-        near, far = (
-            inside**2,
-            (1 - inside) ** 2,
-        )  # the mean token stands in where nothing is outside
-        return np.asarray(
-            near @ points / (near.sum() + 1e-9) - (far @ points + self.space.mean) / (far.sum() + 1)
-        )
+        covers = np.array([box.cover(*patches.grid.shape) for box in example.boxes])
+        clear = covers[[not box.difficult for box in example.boxes]]
+        inside, taken = (patches.per_token(each.max(axis=0)) for each in (clear, covers))
+        fullest = inside.max() + 1e-9  # a box may be smaller than a token
+        near, far = (inside / fullest) ** 2, (1 - taken / fullest).clip(min=0) ** 2
+        outside = (far @ points + self.space.mean) / (far.sum() + 1)  # also if nothing is outside
+        return np.asarray(near @ points / (near.sum() + 1e-9) - outside)
 
     def _is_a_place(self, examples: list[_Example], maps: list[Floats]) -> bool:
         """Tell whether the maps leave out most of the edge, and all that the examples share.

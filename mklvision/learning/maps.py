@@ -49,7 +49,7 @@ def _boxes(
 ) -> dict[str, Sequence[Box]]:
     """New boxes replace a picture's earlier ones of that tag."""
     latest = {d: latest_boxes([earlier.get(d, ()), given.get(d, ())]) for d in model.digests}
-    return {d: clear for d, own in latest.items() if (clear := [b for b in own if not b.difficult])}
+    return {digest: own for digest, own in latest.items() if own}
 
 
 def _same_tokens(one: Model, other: Model) -> bool:

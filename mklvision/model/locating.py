@@ -8,6 +8,7 @@ from itertools import tee
 import numpy as np
 
 from mklkernels.arrays import Floats
+from mklkernels.parallel import on_all_cores
 from mklvision.base.cache import Cache, key_of
 from mklvision.base.errors import MklvisionError, UnreadablePicture
 from mklvision.model.annotation import Annotation, annotations_of, with_answers
@@ -18,7 +19,7 @@ from mklvision.model.scoring import scored
 from mklvision.pictures.decoding import Picture, upright_size
 from mklvision.views.described import Described
 from mklvision.views.extraction import Extractor
-from mklvision.views.jobs import Job, checksum
+from mklvision.views.jobs import Arrays, Job, checksum
 from mklvision.views.sources import Sources
 
 
@@ -38,9 +39,13 @@ def check_locates(model: Model) -> None:
 
 
 def locate_pictures(
-    model: Model, pictures: Iterable[Picture], cache: Cache, everything: bool = False
-) -> Iterator[Located]:
-    """Yield each picture with the objects of its yeses and reviews, or of `everything`."""
+    model: Model, pictures: Iterable[Picture], cache: Cache, everything: bool = False,
+    answers: bool = False,
+) -> Iterator[Located]:  # fmt: skip
+    """Yield each picture with the objects of its yeses and reviews, or of `everything`.
+
+    With `answers`, what people have said of a picture overrules the model.
+    """
     check_locates(model)
     assert model.locator is not None
     parts = [checksum(array) for array in model.locator.arrays().values()]
@@ -48,7 +53,8 @@ def locate_pictures(
     results, again = tee(
         Job(partial(_run, model), key, model.locating_config).over(pictures, cache)
     )
-    annotations = with_answers((_annotation(model, result) for result in results), model)
+    own = (_annotation(model, result) for result in results)
+    annotations = with_answers(own, model) if answers else own
     return (
         _located(model, annotation, result, everything)
         for annotation, result in zip(annotations, again, strict=True)
@@ -65,14 +71,18 @@ def _run(model: Model, pictures: Iterable[Picture], cache: Cache) -> Iterator[De
     """Yield each picture with its outputs, its maps and its size in the place of its views."""
     locator = model.locator
     assert locator is not None
-    for result, row in scored(model, _extractor(model, cache), pictures):
+
+    def with_maps(pair: tuple[Described, Arrays]) -> Described:
+        result, row = pair
         try:
             if result.error is None:
                 maps = locator.maps(result.views, model.names).astype(np.float16)
                 row |= {"maps": maps, "size": np.array(upright_size(result.picture))}
-            yield replace(result, views=row)
+            return replace(result, views=row)
         except UnreadablePicture as error:
-            yield Described(result.picture, error=str(error))
+            return Described(result.picture, error=str(error))
+
+    return on_all_cores(with_maps, scored(model, _extractor(model, cache), pictures))
 
 
 def _annotation(model: Model, result: Described) -> Annotation:

@@ -7,6 +7,7 @@ tag with few examples leans on its name's score in SigLIP's small regions, smoot
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -56,15 +57,16 @@ class Tokens:
 
     def by_name(self, margins: Floats) -> Floats:
         """Return `guess` for one name's score in each of the picture's regions."""
-        side = len(_WINDOW_CENTRES)
-        down, across = (
-            np.array(
-                [np.interp((np.arange(n) + 0.5) / n, _WINDOW_CENTRES, e) for e in np.eye(side)]
-            )
-            for n in self.patches.grid.shape
-        )
-        small = margins[-(side**2) :].reshape(side, side)
+        down, across = map(_spreading, self.patches.grid.shape)
+        small = margins[-len(down) * len(across) :].reshape(len(down), -1)
         return self.guess(self.patches.per_token(down.T @ small @ across))
+
+
+@cache
+def _spreading(n_patches: int) -> Floats:
+    """Return each small region's share in each patch, along one side of the picture."""
+    centres, each = (np.arange(n_patches) + 0.5) / n_patches, np.eye(len(_WINDOW_CENTRES))
+    return np.array([np.interp(centres, _WINDOW_CENTRES, region) for region in each])
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from mklkernels.arrays import Bools, Floats
 _FINER = 4  # a map's cell becomes this many a side, so that an edge can lie inside it
 _FRINGE = 0.1  # rows and columns with less than this share of the fullest one lie outside the box
 _LEAST_PEAK = 0.75  # of the highest, for a further object
+_NESTED = 0.7  # a part with this share of its box in a clearer object's box belongs to that
 
 
 class Found(NamedTuple):
@@ -52,7 +53,16 @@ def find_objects(grid: Floats, threshold: float) -> list[Found]:
         strength = float(calm[window][inside].max())
         found.append(Found(strength, (corners / size).ravel(), peak / size, outline / size))
     found.sort(key=lambda each: -each.height)
-    return [each._replace(height=each.height / found[0].height) for each in found]
+    return [
+        each._replace(height=each.height / found[0].height)
+        for rank, each in enumerate(found)
+        if not any(_is_nested(each.edges, clearer.edges) for clearer in found[:rank])
+    ]
+
+
+def _is_nested(inner: Floats, outer: Floats) -> bool:
+    shared = np.minimum(inner[2:], outer[2:]) - np.maximum(inner[:2], outer[:2])
+    return bool(shared.clip(min=0).prod() >= _NESTED * (inner[2:] - inner[:2]).prod())
 
 
 def _outline(inside: Bools) -> Floats:

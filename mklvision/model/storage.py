@@ -81,7 +81,9 @@ def save_model(model: Model, path: PathLike, bundle: bool = False) -> None:
             "novelty": model.novelty.views,
             "is_sample": model.is_sample,
             "checks": model.checks,
-            "boxes": {d: [[b.tag, *b.edges] for b in boxes] for d, boxes in model.boxes.items()},
+            "boxes": {
+                d: [[b.tag, *b.edges, b.difficult] for b in own] for d, own in model.boxes.items()
+            },
         }
     )
     metadata = {
@@ -236,7 +238,10 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         else None,
         checks={tag: SpotCheck(*check) for tag, check in description["checks"].items()},
         locator=Locator(**group("maps/")) if group("maps/") else None,
-        boxes={d: [Box(*box) for box in boxes] for d, boxes in description["boxes"].items()},
+        boxes={
+            d: [Box(*box[:5], difficult=box[5]) for box in own]
+            for d, own in description["boxes"].items()
+        },
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from mklvision import Dataset, MklvisionError, Tagger, load_config
+from mklvision import Dataset, MklvisionError, Tagger, load_config, write_annotations
 from mklvision.labels.boxes import Box, overlaps
 from mklvision.model.objects import find_objects
 from mklvision.views.networks.runtime import Network
@@ -121,6 +121,31 @@ def test_boxes_are_learned_from_and_kept_for_the_next_training(data, config, tmp
     assert overlap_of(later, val) == pytest.approx(overlap_of(boxed, val), abs=0.03)
 
 
+def test_a_difficult_box_is_stored_and_is_no_background(data, config, tmp_path):
+    def plane(*extra):
+        boxes = [[*own, *(box for box in extra if own)] for own in data[0].boxes]
+        Tagger.train(replace(data[0], boxes=boxes), config).save(tmp_path / "m.mklv")
+        model = Tagger.load(tmp_path / "m.mklv").model
+        assert all(box in own for own in model.boxes.values() for box in extra)
+        return model.locator.planes[:, 0]
+
+    left = Box("red", 0, 0, 0.5, 1)
+    planes = plane(), plane(replace(left, difficult=True)), plane(left)
+    assert not np.allclose(planes[1], planes[0]) and not np.allclose(planes[1], planes[2])
+
+
+def test_answers_overrule_locate_but_not_its_evaluation(located, data, tmp_path, empty_records):
+    before, (picture, box) = (
+        located.evaluate(data[1]).places,
+        (data[1].pictures[1], data[1].boxes[1][0]),
+    )
+    write_annotations(located.annotate(picture), table := tmp_path / "tags.csv")
+    table.write_text(table.read_text().replace(",yes", ",no"))
+    write_annotations(located.annotate(picture), table)  # takes the answer
+    assert box.tag not in {found.tag for found in located.locate(picture)[0].detections}
+    assert located.evaluate(data[1]).places.corloc == before.corloc
+
+
 def test_maps_outlive_their_examples(config, data, tmp_path, monkeypatch):
     train = scenes(tmp_path / "train", 20, 7, with_night=False).with_tags([0, 1])
     first = Tagger.train(
@@ -200,3 +225,9 @@ def test_objects_are_the_maps_separate_hills():
             [*each.outline.min(axis=0), *each.outline.max(axis=0)], each.edges
         )
     assert find_objects(np.zeros((3, 3)), 0.5)[0].edges.tolist() == [0, 0, 1, 1]
+
+
+def test_a_speck_inside_an_objects_box_is_no_object_of_its_own():
+    grid = np.zeros((12, 12))
+    grid[1:11, 1:4], grid[8:11, 1:11], grid[3:5, 7:9] = 1, 1, 0.9
+    assert len(find_objects(grid, 0.5)) == 1
