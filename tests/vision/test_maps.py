@@ -11,6 +11,7 @@ from mklvision import Dataset, MklvisionError, Tagger, load_config, write_annota
 from mklvision.labels.boxes import Box, overlaps
 from mklvision.model.objects import find_objects
 from mklvision.views.networks.runtime import Network
+from people import edit
 
 COLOURS = {"red": (220, 30, 30), "blue": (30, 40, 220)}
 TAGS = [*COLOURS, "night"]
@@ -123,7 +124,7 @@ def test_boxes_are_learned_from_and_kept_for_the_next_training(data, config, tmp
 
 def test_a_difficult_box_is_stored_and_is_no_background(data, config, tmp_path):
     def plane(*extra):
-        boxes = [[*own, *(box for box in extra if own)] for own in data[0].boxes]
+        boxes = [[*own, *extra] if own and own[0].tag == "red" else [] for own in data[0].boxes]
         Tagger.train(replace(data[0], boxes=boxes), config).save(tmp_path / "m.mklv")
         model = Tagger.load(tmp_path / "m.mklv").model
         assert all(box in own for own in model.boxes.values() for box in extra)
@@ -140,8 +141,7 @@ def test_answers_overrule_locate_but_not_its_evaluation(located, data, tmp_path,
         (data[1].pictures[1], data[1].boxes[1][0]),
     )
     write_annotations(located.annotate(picture), table := tmp_path / "tags.csv")
-    table.write_text(table.read_text().replace(",yes", ",no"))
-    write_annotations(located.annotate(picture), table)  # takes the answer
+    located.retrain(edit(table, picture.stem, box.tag, decision="no"))  # records the answer
     assert box.tag not in {found.tag for found in located.locate(picture)[0].detections}
     assert located.evaluate(data[1]).places.corloc == before.corloc
 
