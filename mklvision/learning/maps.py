@@ -30,6 +30,8 @@ def with_maps(
         return model
     model = replace(model, boxes=_boxes(model, boxes, earlier.boxes if earlier else {}))
     locator = Locator.of_names(len(model.tags), model.names)
+    if model.names is not None:
+        locator = replace(locator, placed=~model.names.are_scenes(model.config, cache))
     kept = earlier if earlier and earlier.locator and _same_tokens(model, earlier) else None
     if (model.labels == YES).any():
         (pictures := MapExamples(model, paths, cache)).fetch(progress)

@@ -90,7 +90,7 @@ class Locator:
     def of_names(cls, n_tags: int, names: NameScorer | None) -> Self:
         """Return maps that go by the names alone."""
         none, zeros = np.zeros((0, n_tags), np.float32), np.zeros(n_tags)
-        placed = ~names.are_scenes if names else zeros > 0
+        placed = np.full(n_tags, names is not None)
         return cls(
             none[:, 0], none, none, zeros, zeros + bool(names), zeros + _NAME_THRESHOLD, placed,
             zeros.astype(np.int64),

@@ -42,6 +42,10 @@ _SCENES = """
     room kitchen street field forest beach garden snow party sport game music shop office night
     light pattern texture farm park city sunset bathroom restaurant station harbour
 """
+_MORE_SCENES = """
+    indoors outdoors daytime summer autumn winter fog rain landscape underwater aerial holiday
+    wedding concert blurry dark overexposed monochrome vintage screenshot
+"""
 
 
 @dataclass(frozen=True)
@@ -93,13 +97,12 @@ class NameScorer:
         usual = xp.log(others.mean(axis=2, keepdims=True)) / _SHARPNESS
         return regions @ beside(regions, self.directions).T - usual
 
-    @property
-    def are_scenes(self) -> Bools:
-        """Whether each name is nearer to words for a whole scene than to words for things."""
-        votes = np.exp(_SHARPNESS * (self.directions @ self.everyday.T - 1))
-        return np.asarray(
-            votes @ np.isin(_EVERYDAY.split(), _SCENES.split()) > votes.sum(axis=1) / 2
-        )
+    def are_scenes(self, config: Config, cache: Cache) -> Bools:
+        """Tell whether each name is nearer to words for a whole picture than to those for things."""
+        more = self.of(_MORE_SCENES.split(), config, cache).directions
+        is_scene = np.append(np.isin(_EVERYDAY.split(), _SCENES.split()), np.ones(len(more), bool))
+        votes = np.exp(_SHARPNESS * (self.directions @ np.vstack([self.everyday, more]).T - 1))
+        return np.asarray(votes @ is_scene > votes.sum(axis=1) / 2)
 
     def regions(self, view: Floats) -> Floats:
         """Return the embeddings in one picture's view `REGIONS`, the whole picture's first."""

@@ -9,7 +9,7 @@ from mklkernels.arrays import Bools, Floats
 
 _FINER = 4  # a map's cell becomes this many a side, so that an edge can lie inside it
 _FRINGE = 0.1  # rows and columns with less than this share of the fullest one lie outside the box
-_LEAST_PEAK = 0.75  # of the highest, for a further object
+_LEAST_RISE = 0.45  # a further object's peak is this far from the threshold to the highest
 _NESTED = 0.7  # a part with this share of its box in a clearer object's box belongs to that
 
 
@@ -37,7 +37,7 @@ def find_objects(grid: Floats, threshold: float) -> list[Found]:
         (fine >= threshold).astype(np.uint8), connectivity=4
     )
     size, found = np.array(fine.shape[::-1]), []
-    for part in np.unique(parts[fine >= max(_LEAST_PEAK, threshold)]):
+    for part in np.unique(parts[fine >= threshold + _LEAST_RISE * (1 - threshold)]):
         x, y, width, height = bounds[part, :4]
         window = np.s_[y : y + height, x : x + width]
         inside = parts[window] == part

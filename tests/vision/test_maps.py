@@ -197,6 +197,11 @@ def test_a_name_alone_has_a_map_and_a_bundle_holds_its_network(
     assert found.detections == expected.detections and np.ptp(found.maps["red"]) > 0
 
 
+def test_a_name_for_a_whole_picture_has_no_place(named_config):
+    locator = Tagger.from_names(["night", "winter", "dog"], named_config).model.locator
+    assert locator.placed.tolist() == [False, False, True]
+
+
 def test_a_model_without_maps_says_how_to_get_them(tagger, located, data, tmp_path):
     with pytest.raises(MklvisionError, match=r"no network.*default"):
         tagger.locate(data[1].pictures)
