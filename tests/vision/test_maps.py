@@ -197,7 +197,13 @@ def test_a_name_alone_has_a_map_and_a_bundle_holds_its_network(
     assert found.detections == expected.detections and np.ptp(found.maps["red"]) > 0
 
 
-def test_a_name_for_a_whole_picture_has_no_place(named_config):
+def test_a_name_for_a_whole_picture_has_no_place(named_config, monkeypatch):
+    def embed(texts, *_):
+        """The tiny text tower hardly tells words apart, so each gets a direction of its own."""
+        seeds = (list(text.split()[-1].rstrip(".").encode()) for text in texts)
+        return np.array([np.random.default_rng(seed).normal(size=64) for seed in seeds], np.float32)
+
+    monkeypatch.setattr("mklvision.views.networks.text.embed_texts", embed)
     locator = Tagger.from_names(["night", "winter", "dog"], named_config).model.locator
     assert locator.placed.tolist() == [False, False, True]
 
