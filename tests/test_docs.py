@@ -4,6 +4,7 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -31,7 +32,8 @@ PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*
 WRAPPER = """#!{python}
 import mklvision.views.presets as config
 import sys
-read, own = config._read, {named!r} if sys.argv[1] in ("tag", "search", "serve") else {small!r}
+needs_networks = sys.argv[1] in ("tag", "search", "serve") or "boxes.json" in sys.argv
+read, own = config._read, {named!r} if needs_networks else {small!r}
 config._read = lambda name, at, seen: read(name if seen or name != "default" else own, at, seen)
 from mklapps.cli import main
 if __name__ == "__main__":
@@ -69,8 +71,11 @@ def needs_a_network_of_its_own():
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_python(page, tmp_path, monkeypatch, capsys):
+def test_python(page, tmp_path, monkeypatch, capsys, request):
     code = "\n".join(blocks(page, "python"))
+    if page == "docs/places.md":
+        shutil.copy(request.getfixturevalue("maps_file"), tmp_path / "model.mklv")
+        write_tag_folders(tmp_path / "photos", 1, seed=0)
     if "fiftyone" in code:
         pytest.skip("tests/live runs it, in a real FiftyOne")
     if "on_ray" in code:

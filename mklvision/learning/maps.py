@@ -30,6 +30,8 @@ def with_maps(
         return model
     model = replace(model, boxes=_boxes(model, boxes, earlier.boxes if earlier else {}))
     locator = Locator.of_names(len(model.tags), model.names)
+    if model.names is not None:
+        locator = replace(locator, placed=~model.names.are_scenes(model.config, cache))
     kept = earlier if earlier and earlier.locator and _same_tokens(model, earlier) else None
     if (model.labels == YES).any():
         (pictures := MapExamples(model, paths, cache)).fetch(progress)
@@ -49,7 +51,7 @@ def _boxes(
 ) -> dict[str, Sequence[Box]]:
     """New boxes replace a picture's earlier ones of that tag."""
     latest = {d: latest_boxes([earlier.get(d, ()), given.get(d, ())]) for d in model.digests}
-    return {d: clear for d, own in latest.items() if (clear := [b for b in own if not b.difficult])}
+    return {digest: own for digest, own in latest.items() if own}
 
 
 def _same_tokens(one: Model, other: Model) -> bool:

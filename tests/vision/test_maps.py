@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from mklvision import Dataset, MklvisionError, Tagger, load_config
+from mklvision import Dataset, MklvisionError, Tagger, load_config, write_annotations
 from mklvision.labels.boxes import Box, overlaps
 from mklvision.model.objects import find_objects
 from mklvision.views.networks.runtime import Network
+from people import edit
 
 COLOURS = {"red": (220, 30, 30), "blue": (30, 40, 220)}
 TAGS = [*COLOURS, "night"]
@@ -121,6 +122,30 @@ def test_boxes_are_learned_from_and_kept_for_the_next_training(data, config, tmp
     assert overlap_of(later, val) == pytest.approx(overlap_of(boxed, val), abs=0.03)
 
 
+def test_a_difficult_box_is_stored_and_is_no_background(data, config, tmp_path):
+    def plane(*extra):
+        boxes = [[*own, *extra] if own and own[0].tag == "red" else [] for own in data[0].boxes]
+        Tagger.train(replace(data[0], boxes=boxes), config).save(tmp_path / "m.mklv")
+        model = Tagger.load(tmp_path / "m.mklv").model
+        assert all(box in own for own in model.boxes.values() for box in extra)
+        return model.locator.planes[:, 0]
+
+    left = Box("red", 0, 0, 0.5, 1)
+    planes = plane(), plane(replace(left, difficult=True)), plane(left)
+    assert not np.allclose(planes[1], planes[0]) and not np.allclose(planes[1], planes[2])
+
+
+def test_answers_overrule_locate_but_not_its_evaluation(located, data, tmp_path, empty_records):
+    before, (picture, box) = (
+        located.evaluate(data[1]).places,
+        (data[1].pictures[1], data[1].boxes[1][0]),
+    )
+    write_annotations(located.annotate(picture), table := tmp_path / "tags.csv")
+    located.retrain(edit(table, picture.stem, box.tag, decision="no"))  # records the answer
+    assert box.tag not in {found.tag for found in located.locate(picture)[0].detections}
+    assert located.evaluate(data[1]).places.corloc == before.corloc
+
+
 def test_maps_outlive_their_examples(config, data, tmp_path, monkeypatch):
     train = scenes(tmp_path / "train", 20, 7, with_night=False).with_tags([0, 1])
     first = Tagger.train(
@@ -172,6 +197,17 @@ def test_a_name_alone_has_a_map_and_a_bundle_holds_its_network(
     assert found.detections == expected.detections and np.ptp(found.maps["red"]) > 0
 
 
+def test_a_name_for_a_whole_picture_has_no_place(named_config, monkeypatch):
+    def embed(texts, *_):
+        """The tiny text tower hardly tells words apart, so each gets a direction of its own."""
+        seeds = (list(text.split()[-1].rstrip(".").encode()) for text in texts)
+        return np.array([np.random.default_rng(seed).normal(size=64) for seed in seeds], np.float32)
+
+    monkeypatch.setattr("mklvision.views.networks.text.embed_texts", embed)
+    locator = Tagger.from_names(["night", "winter", "dog"], named_config).model.locator
+    assert locator.placed.tolist() == [False, False, True]
+
+
 def test_a_model_without_maps_says_how_to_get_them(tagger, located, data, tmp_path):
     with pytest.raises(MklvisionError, match=r"no network.*default"):
         tagger.locate(data[1].pictures)
@@ -200,3 +236,9 @@ def test_objects_are_the_maps_separate_hills():
             [*each.outline.min(axis=0), *each.outline.max(axis=0)], each.edges
         )
     assert find_objects(np.zeros((3, 3)), 0.5)[0].edges.tolist() == [0, 0, 1, 1]
+
+
+def test_a_speck_inside_an_objects_box_is_no_object_of_its_own():
+    grid = np.zeros((12, 12))
+    grid[1:11, 1:4], grid[8:11, 1:11], grid[3:5, 7:9] = 1, 1, 0.9
+    assert len(find_objects(grid, 0.5)) == 1

@@ -31,8 +31,10 @@ def print_evaluation(e: "Evaluation") -> None:
     accuracy = (
         "" if e.accuracy is None else f", accuracy {percent(e.accuracy, e.accuracy_interval)}"
     )
+    first, *others = e.tags.values()
+    auroc = "" if others or first.auroc is None else f", AUROC {first.auroc:.3f}"
     stdout.print(
-        f"mAP{method} {percent(e.map, e.map_interval)}{accuracy}, on {e.pictures} pictures."
+        f"mAP{method} {percent(e.map, e.map_interval)}{accuracy}{auroc}, on {e.pictures} pictures."
     )
     stdout.print(
         describe_decisions(e) + (f" {e.unfamiliar} are unfamiliar." if e.unfamiliar else "")
@@ -101,11 +103,9 @@ def print_inspection(found: "Inspection") -> None:
     if found.split is not None:
         sizes = ", ".join(f"{name} ({count})" for name, count in sorted(found.splits.items()))
         lines.append(f"This is the split {found.split}{sizes and ', of '}{sizes}.")
-    lines.append(
-        "A tag that a picture lacks is a no."
-        if found.complete
-        else "A tag that a picture lacks is unknown. Training presumes a no, with caution."
-    )
+    lines.append(f"A tag that a picture lacks is {'a no' if found.complete else 'unknown'}.")
+    if not found.complete and not found.answers_only:
+        lines[-1] += " Training presumes a no, with caution."
     if found.model_tags:
         lines.append(f"{found.model_tags} tags are a model's, and are not learned from.")
     lists = {
