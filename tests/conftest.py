@@ -127,6 +127,7 @@ def named_config(tiny_network, tiny_image_text, tmp_path_factory):
 extends = "default"
 network = {{ name = '{tiny_network}', tokens = 36 }}
 image_text.name = '{tiny_image_text}'
+normal = {{ tokens = 36, synthetic = 24 }}
 vocabularies.tokens.words = 32
 vocabularies.coarse = {{ words = 8, dimensions = 16 }}
 """)

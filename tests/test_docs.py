@@ -32,7 +32,7 @@ PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*
 WRAPPER = """#!{python}
 import mklvision.views.presets as config
 import sys
-needs_networks = sys.argv[1] in ("tag", "search", "serve") or "boxes.json" in sys.argv
+needs_networks = sys.argv[1] in ("tag", "search", "serve") or {{"boxes.json", "--normal"}} & {{*sys.argv}}
 read, own = config._read, {named!r} if needs_networks else {small!r}
 config._read = lambda name, at, seen: read(name if seen or name != "default" else own, at, seen)
 from mklapps.cli import main
@@ -52,6 +52,12 @@ def desk(tmp_path, monkeypatch, small_config, named_config, model_file):
         write_tag_folders(tmp_path / folder, 4, seed)
         for old, new in zip(TAGS, ["bottle", "cat", "dog"], strict=True):
             Path(folder, old).rename(Path(folder, new))
+    for old, new in {
+        "tagged/dog": "good",
+        "held-out/dog": "more-good",
+        "tagged/cat": "rejects",
+    }.items():
+        shutil.copytree(old, new)
     Path("photos").mkdir()
     for i, tag in enumerate(TAGS):
         Path(f"photos/{i}.jpg").write_bytes(jpeg(tag, i))
