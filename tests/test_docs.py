@@ -32,7 +32,8 @@ PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*
 WRAPPER = """#!{python}
 import mklvision.views.presets as config
 import sys
-needs_networks = sys.argv[1] in ("tag", "search", "serve") or {{"boxes.json", "--normal"}} & {{*sys.argv}}
+needs_networks = sys.argv[1] in ("tag", "search", "serve") or "boxes.json" in sys.argv
+needs_networks |= "--normal" in sys.argv
 read, own = config._read, {named!r} if needs_networks else {small!r}
 config._read = lambda name, at, seen: read(name if seen or name != "default" else own, at, seen)
 from mklapps.cli import main

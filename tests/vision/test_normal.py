@@ -156,7 +156,7 @@ def test_the_command_learns_more_good_pictures_and_real_defects(
 
 
 def test_tiles_and_the_masks_of_real_defects(config, tmp_path):
-    write_parts(tmp_path / "train/good", 4, 5, size=(112, 168))
+    write_parts(tmp_path / "train/good", 10, 5, size=(112, 168))
     write_parts(tmp_path / "test/good", 1, 6, size=(112, 168))
     write_parts(tmp_path / "test/hole", 2, 7, tmp_path / "ground_truth/hole", (112, 168))
     settings = load_config(config).model_copy(update={"tile": 84})

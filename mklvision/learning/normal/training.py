@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from mklkernels.arrays import Floats, Ints
-from mklkernels.parallel import on_all_cores
+from mklkernels.parallel import on_all_cores, one_blas_thread, thread_map
 from mklvision.base.cache import Cache
 from mklvision.base.errors import MklvisionError
 from mklvision.base.progress import Progress
@@ -76,7 +76,8 @@ def train_normal(examples: Collection, config: Config, cache: Cache, progress: P
     """Learn the one tag of `examples`. `config` is from `settings_for_normal`."""
     examples = _bounded(examples, config.normal.pictures)
     config = config.model_copy(update={"network": pinned(config.network)})
-    return _Trainer(examples, config, cache, progress).model()
+    with one_blas_thread():  # the number of threads would change which patches are chosen
+        return _Trainer(examples, config, cache, progress).model()
 
 
 def _bounded(examples: Collection, most: int) -> Collection:
@@ -216,12 +217,12 @@ class _Trainer:
             yield Example(self._features(by_fold, row, grids), defects)
 
     def _held_out_peaks(self, by_fold: list[list[PatchScorer]]) -> Floats:
-        paths = self._examples.paths
-        results = zip(
-            self._describe(paths, len(paths), "Setting the threshold"), self._folds, strict=True
-        )
-        maps = (anomaly_maps(by_fold[fold], self._grids(result)) for result, fold in results)
-        return np.array([each.max(axis=(0, 1)) for each in maps])
+        def peaks(pair: tuple[Described, int]) -> Floats:
+            result, fold = pair
+            return np.asarray(anomaly_maps(by_fold[fold], self._grids(result)).max(axis=(0, 1)))
+
+        results = self._describe(self._examples.paths, len(self._folds), "Setting the threshold")
+        return np.array(list(thread_map(peaks, zip(results, self._folds, strict=True))))
 
     def _assembled(self, detector: AnomalyDetector, held_out: Floats) -> Model:
         config, dataset, digests = self._config, self._examples.dataset, self._examples.digests
