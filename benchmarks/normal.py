@@ -2,7 +2,8 @@
 
 DATA has MVTec AD's layout. CASES are some of:
 
-    all      all the good training pictures, with MKL, with equal weights, and with distances alone
+    all      all the good training pictures
+    plain    the same with the distances alone, and with equal kernel weights
     few      16 of them, drawn three times
     defects  all of them and one picture of each kind of defect, whose parts are then not scored
     speed    from files to decisions, with an empty cache
@@ -15,9 +16,12 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+from PIL import Image
 
 from common import empty_cache
 from mklvision import Tagger, load_config, read_dataset
@@ -56,8 +60,19 @@ def show(name, tagger, test, rates=RATES):
         print(f"  at {rate:.0%}: false alarms {yes[good].mean():.1%}", end=", ")
         print(f"found {yes[~good].mean():.1%}")
     kinds = np.array([path.parent.name for path in test.pictures])
-    by_kind = {kind: auroc(scores[kinds == kind], scores[good]) for kind in np.unique(kinds[~good])}
-    print("  by kind:", ", ".join(f"{kind} {value:.3f}" for kind, value in by_kind.items()))
+    for kind in np.unique(kinds[~good]):
+        rows = [row for row in np.flatnonzero(kinds == kind) if test.boxes[row]]
+        on, near = np.mean([hits(found[row], test.boxes[row]) for row in rows], axis=0)
+        print(f"  {kind}: AUROC {auroc(scores[kinds == kind], scores[good]):.3f}", end=", ")
+        print(f"peak on the defect {on:.0%}, within 5 pixels {near:.0%}, of {len(rows)}")
+
+
+def hits(located, boxes):
+    """Tell whether the peak is on a defect, and whether it is within five pixels of one."""
+    steps = [step for step in np.ndindex(11, 11) if np.hypot(*np.subtract(step, 5)) <= 5]
+    points = (np.add(located.detections[0].peak, steps) - 5) / located.size
+    on = [any(box.contains(*point) for box in boxes) for point in points]
+    return on[steps.index((5, 5))], any(on)
 
 
 def with_equal_weights():
@@ -73,11 +88,19 @@ def distances_alone(tagger):
     return Tagger(replace(tagger.model, locator=AnomalyLocator.of_detector(only)))
 
 
+@cache
+def usual(root):
+    return Tagger.train_normal(root)
+
+
 def everything(root, train, test):
-    show("MKL", tagger := Tagger.train_normal(train), test)
+    show("MKL", tagger := usual(root), test)
     print("  weights:", {name: round(w, 2) for name, w in tagger.view_weights["anomaly"].items()})
+
+
+def plain(root, train, test):
+    show("Distances alone", distances_alone(usual(root)), test, ())
     show("Equal weights", Tagger.train_normal(train, with_equal_weights()), test)
-    show("Distances alone", distances_alone(tagger), test, ())
 
 
 def few(root, train, test):
@@ -90,13 +113,14 @@ def defects(root, train, test):
     kinds, parts = np.array([path.parent.name for path in test.pictures]), parts_of(test)
     taught = [np.flatnonzero(kinds == kind)[0] for kind in np.unique(kinds[kinds != "good"])]
     rest = test.take(np.flatnonzero(~np.isin(parts, parts[taught])).tolist())
-    show("No real defect", Tagger.train_normal(train), rest)
+    show("No real defect", usual(root), rest)
     show(f"{len(taught)} real defects", Tagger.train_normal([train, test.take(taught)]), rest)
 
 
 def speed(root, train, test):
-    tagger = Tagger.train_normal(train)
-    with empty_cache():
+    tagger = usual(root)
+    tagger.annotate(Image.new("RGB", (99, 99)))
+    with patch.dict(os.environ), empty_cache():
         for step in (tagger.annotate, tagger.locate):  # the network is loaded, as the peer's is
             files = test.pictures[step == tagger.locate :: 2]
             wall, cpu = time.perf_counter(), time.process_time()
@@ -127,7 +151,7 @@ def main(root, cases="all,few,speed", peer=None):
         elif case == "classes":
             classes(root)
         else:
-            run = {"all": everything, "few": few, "defects": defects, "speed": speed}[case]
+            run = {"all": everything, **{f.__name__: f for f in (plain, few, defects, speed)}}[case]
             run(root, read_dataset(root), read_dataset(root, testing=True))
 
 

@@ -96,7 +96,7 @@ class NormalSettings(_Section):
     synthetic: int = Field(default=126, ge=24)
     pictures: int = Field(default=10_000, ge=16)
     p: float = Field(default=2.0, ge=1)
-    C: float = Field(default=0.1, gt=0, le=1e6)
+    C: float = Field(default=0.03, gt=0, le=1e6)
 
 
 class Goal(_Section):

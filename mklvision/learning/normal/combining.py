@@ -50,6 +50,12 @@ class Combination(NamedTuple):
     weights: Floats
     """For each view, MKL's weights of its patches and of its distance."""
 
+    @classmethod
+    def mean(cls, several: Sequence["Combination"]) -> "Combination":
+        coefficients, weights = zip(*several, strict=True)
+        by_view = zip(*coefficients, strict=True)
+        return cls([np.mean(each, axis=0) for each in by_view], np.mean(weights, axis=0))
+
 
 def combine_views(examples: Sequence[Example], settings: NormalSettings, seed: int) -> Combination:
     """Learn the map. The last view has no distance."""

@@ -115,7 +115,8 @@ class _Trainer:
 
     def model(self) -> Model:
         scorers, *by_fold = self._with_banks()
-        combined, *combined_by_fold = self._combine(by_fold)
+        combined_by_fold = self._combine(by_fold)
+        combined = Combination.mean(combined_by_fold)
         peaks = self._held_out_peaks(list(map(_weighted, by_fold, combined_by_fold)))
         good = peaks[self._good].astype(np.float64)
         detector = AnomalyDetector(
@@ -162,7 +163,7 @@ class _Trainer:
         return list(on_all_cores(without, [-1, *folds]))
 
     def _combine(self, by_fold: list[list[PatchScorer]]) -> list[Combination]:
-        """Return the weights from all examples, and then from all but each fold's."""
+        """Return the weights from the examples of all but each fold."""
         good = np.flatnonzero(self._good)[: max(_GOOD_TILES // self._tiles, 16)]
         defective = np.flatnonzero(~self._good)[: max(_DEFECTIVE_TILES // self._tiles, 16)]
         real = np.concatenate([good, defective])
@@ -181,7 +182,7 @@ class _Trainer:
             kept = [example for example, own in zip(examples, folds, strict=True) if own != fold]
             return combine_views(kept, self._config.normal, self._config.training.seed)
 
-        left_out = range(-1, len(by_fold))
+        left_out = range(len(by_fold))
         fits = on_all_cores(without, left_out)
         return list(self._progress(fits, "Weighting the views", len(left_out)))
 
