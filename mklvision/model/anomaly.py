@@ -18,6 +18,7 @@ import cv2
 import numpy as np
 
 from mklkernels.arrays import Floats, unit_rows
+from mklvision.model.calibration import sigmoid
 from mklvision.model.maps import Locator
 from mklvision.model.names import NameScorer
 from mklvision.views.patches import FLAWS, PATCHES, Patches
@@ -29,7 +30,8 @@ _BLOCK = 256  # patches whose distances to the bank are held at once
 _SMOOTHING, _WIDE = 0.7, 1 / 8  # in fine cells, and as a share of the picture's side
 _HANDICAP = np.array([0, 1, 1])  # the learned map has the fewest false peaks
 _CLEAR = 2  # it is also the sharpest, so from this peak it is shown, whatever the others have
-_CALMING = 1.2  # in fine cells
+_CALMING = 1.2  # in fine cells; a hole may stand out most at its rim
+_SHARPNESS = 0.5
 _OUTLINE = 0.4  # the share of a map's peak where a defect ends
 
 
@@ -108,24 +110,37 @@ class AnomalyDetector:
     usual: Floats
     spread: Floats
     """For each of the maps, the median and the standard deviation of held-out good peaks."""
+    sharpening: Floats
+    """The logit that a fine cell is in a defect and not beside it: a plane, and last an offset."""
     shares: dict[str, float]
     """Each kernel's share of MKL's weights."""
 
-    def maps(self, views: Mapping[str, Floats]) -> Floats:
-        return anomaly_maps(self.scorers, patch_views(views, len(self.scorers) - 1))
-
     def peaks(self, views: Mapping[str, Floats]) -> Floats:
-        return np.asarray(self.maps(views).max(axis=(0, 1)))
+        grids = patch_views(views, len(self.scorers) - 1)
+        return np.asarray(anomaly_maps(self.scorers, grids).max(axis=(0, 1)))
+
+    def heat_map(self, views: Mapping[str, Floats]) -> Floats:
+        """Return what exceeds a good picture's usual peak, or else the upper half, from 0 to 1."""
+        grids = patch_views(views, len(self.scorers) - 1)
+        maps = self._standardised(anomaly_maps(self.scorers, grids))
+        peaks = maps.max(axis=(0, 1)) - _HANDICAP
+        shown = 0 if peaks[0] >= _CLEAR or peaks.max() < _CLEAR else peaks.argmax()
+        calm = np.asarray(cv2.GaussianBlur(maps[..., shown].copy(), (0, 0), _CALMING), np.float32)
+        heat = np.maximum(calm - min(0, float(calm.max() + np.median(calm)) / 2), 0)
+        if shown == 0:
+            cells = self.scorers[-1].project(grids[-1])[..., :-1]
+            heat *= sigmoid(_SHARPNESS * (cells @ self.sharpening[:-1] + self.sharpening[-1]))
+        return np.asarray(heat / max(float(heat.max()), 1e-9))
 
     def scores(self, peaks: Floats) -> Floats:
         """Return a score for each row. High ones are compressed, to keep probabilities apart."""
-        return np.asarray(np.arcsinh((self.standardised(peaks) - _HANDICAP).max(axis=1)))
+        return np.asarray(np.arcsinh((self._standardised(peaks) - _HANDICAP).max(axis=1)))
 
-    def standardised(self, values: Floats) -> Floats:
+    def _standardised(self, values: Floats) -> Floats:
         return (values - self.usual) / self.spread
 
     def arrays(self) -> dict[str, Any]:
-        return {"usual": self.usual, "spread": self.spread} | {
+        return {"usual": self.usual, "spread": self.spread, "sharpening": self.sharpening} | {
             f"{m}/{part.name}": getattr(scorer, part.name)
             for m, scorer in enumerate(self.scorers)
             for part in fields(scorer)
@@ -139,7 +154,7 @@ class AnomalyDetector:
             PatchScorer(*(arrays[f"{m}/{part}"] for part in parts))
             for m in range(sum(name.endswith("/bank") for name in arrays))
         ]
-        return cls(scorers, arrays["usual"], arrays["spread"], shares)
+        return cls(scorers, arrays["usual"], arrays["spread"], arrays["sharpening"], shares)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,13 +177,4 @@ class AnomalyLocator(Locator):
         return self.detector.arrays()
 
     def maps(self, views: Mapping[str, Floats], names: NameScorer | None) -> Floats:
-        """Return what exceeds a good picture's usual peak, or else the map's upper half."""
-        maps = self.detector.standardised(self.detector.maps(views))
-        peaks = maps.max(axis=(0, 1)) - _HANDICAP
-        values = maps[..., 0 if peaks[0] >= _CLEAR or peaks.max() < _CLEAR else peaks.argmax()]
-        # A hole may stand out most at its rim.
-        values = np.asarray(
-            cv2.GaussianBlur(np.ascontiguousarray(values), (0, 0), _CALMING), np.float32
-        )
-        floor = min(0, float(values.max() + np.median(values)) / 2)
-        return np.asarray(np.maximum(values - floor, 0) / max(values.max() - floor, 1e-9))[None]
+        return self.detector.heat_map(views)[None]

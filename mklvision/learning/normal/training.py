@@ -25,6 +25,7 @@ from mklvision.learning.collection import Collection
 from mklvision.learning.lesson import Lesson
 from mklvision.learning.normal.combining import Combination, Example, combine_views
 from mklvision.learning.normal.coreset import StreamingCoreset, coreset
+from mklvision.learning.normal.sharpening import fit_sharpening
 from mklvision.learning.normal.survey import Survey
 from mklvision.learning.normal.synthetic import with_defects
 from mklvision.learning.normal.threshold import with_threshold
@@ -115,7 +116,7 @@ class _Trainer:
 
     def model(self) -> Model:
         scorers, *by_fold = self._with_banks()
-        combined_by_fold = self._combine(by_fold)
+        combined_by_fold, sharpening = self._learn(by_fold)
         combined = Combination.mean(combined_by_fold)
         peaks = self._held_out_peaks(list(map(_weighted, by_fold, combined_by_fold)))
         good = peaks[self._good].astype(np.float64)
@@ -123,6 +124,7 @@ class _Trainer:
             _weighted(scorers, combined),
             np.median(good, axis=0),
             np.maximum(good.std(axis=0), _LEAST_SPREAD),
+            sharpening,
             _shares(combined.weights, self._config.network.depths),
         )
         return with_threshold(self._assembled(detector, detector.scores(peaks)))
@@ -162,8 +164,8 @@ class _Trainer:
 
         return list(on_all_cores(without, [-1, *folds]))
 
-    def _combine(self, by_fold: list[list[PatchScorer]]) -> list[Combination]:
-        """Return the weights from the examples of all but each fold."""
+    def _learn(self, by_fold: list[list[PatchScorer]]) -> tuple[list[Combination], Floats]:
+        """Return the weights from the examples of all but each fold, and the sharpening."""
         good = np.flatnonzero(self._good)[: max(_GOOD_TILES // self._tiles, 16)]
         defective = np.flatnonzero(~self._good)[: max(_DEFECTIVE_TILES // self._tiles, 16)]
         real = np.concatenate([good, defective])
@@ -184,7 +186,8 @@ class _Trainer:
 
         left_out = range(len(by_fold))
         fits = on_all_cores(without, left_out)
-        return list(self._progress(fits, "Weighting the views", len(left_out)))
+        combinations = list(self._progress(fits, "Weighting the views", len(left_out)))
+        return combinations, fit_sharpening(examples, self._config.training.seed)
 
     def _features(self, by_fold: list[list[PatchScorer]], row: int, grids: Grids) -> Grids:
         return list(map(PatchScorer.features, by_fold[self._folds[row]], grids))
