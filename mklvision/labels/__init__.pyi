@@ -1,11 +1,13 @@
 from .answers import NO, UNKNOWN, YES
 from .assembling import announce, to_dataset
-from .boxes import in_shares
+from .boxes import in_shares, latest_boxes
 from .dataset import Labels
-from .formats.label_studio import majority, regions_by, voters_on
+from .formats.label_studio import majority, voters_on
+from .formats.label_studio_shapes import result_frame, result_geometry
 from .hierarchy import ancestors, implied_tags, innermost, levels, match_tags, nested
 from .history import History
 from .inspection import Inspection
+from .marks import box_mark, is_corrected
 from .parsed import BY_MODEL, ParsedLabels
 from .placing import place, place_regions
 from .regions import Frame, Region
@@ -26,18 +28,22 @@ __all__ = [
     "Region",
     "ancestors",
     "announce",
+    "box_mark",
     "forget_answers",
     "held_answers",
     "implied_tags",
     "in_shares",
     "innermost",
+    "is_corrected",
+    "latest_boxes",
     "levels",
     "majority",
     "match_tags",
     "nested",
     "place",
     "place_regions",
-    "regions_by",
+    "result_frame",
+    "result_geometry",
     "to_dataset",
     "voters_on",
 ]

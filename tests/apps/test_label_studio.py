@@ -408,12 +408,12 @@ def test_only_peoples_boxes_are_learned_from(caplog):
     cases = [
         ([submitted(ours)], [1, -1], []),
         ([submitted()], [-1, -1], []),
-        ([submitted(ours, box("cat", 30))], [1, 1], [("cat", 0.3, False)]),
-        ([submitted(ours, moved)], [1, -1], [("dog", 0, True), ("dog", 0.5, False)]),
+        ([submitted(ours, box("cat", 30))], [1, 1], [("cat", 0.3)]),
+        ([submitted(ours, moved)], [1, -1], [("dog", 0.5)]),
         (
             [submitted(ours, day=3), submitted(moved, day=2), submitted(box("d", 70))],
             [1, -1],
-            [("dog", 0.5, False)],
+            [("dog", 0.5)],
         ),
         ([submitted(box("d", 120), box("cat", 0, name="other"))], [1, -1], []),
     ]
@@ -421,7 +421,7 @@ def test_only_peoples_boxes_are_learned_from(caplog):
     tasks = [{"id": i, "annotations": a} for i, a in enumerate([*(c[0] for c in cases), left_out])]
     tasks, labels = read_labels(form, tasks, {})
     assert labels.tolist() == [case[1] for case in cases]
-    found = [[(b.tag, b.left, b.difficult) for b in own] for own in read_boxes(form, tasks)]
+    found = [[(b.tag, b.left) for b in own] for own in read_boxes(form, tasks)]
     assert found == [case[2] for case in cases]
     assert "task 5: the box of dog lies outside" in caplog.text
 

@@ -197,7 +197,7 @@ def test_only_peoples_boxes_are_learned_from(fo, dataset, tagger, maps_file, tmp
         apply(dataset, tagger, boxes=True)
     tagger = Tagger.load(maps_file)
     (broken := tmp_path / "broken.jpg").write_text("no picture")
-    dataset.add_sample(fo.Sample(broken))
+    dataset.add_sample(fo.Sample(broken, metadata=fo.ImageMetadata(width=1, height=1)))
     assert apply(dataset, tagger, "guess", boxes=True) == 54
     dataset.apply_model(Model(tagger, boxes=True), "again", skip_failures=False)
     boxes = dataset.values("guess_boxes.detections.bounding_box")
@@ -206,12 +206,25 @@ def test_only_peoples_boxes_are_learned_from(fo, dataset, tagger, maps_file, tmp
     with pytest.raises(MklvisionError, match="no label by a person"):
         learn(dataset, "guess_boxes")
 
-    for sample in dataset[:36]:
-        first = sample.guess_boxes.detections[0]
-        first.tags, first.bounding_box = [], [0.25, 0.5, 0.5, 0.25]
+    with pytest.raises(MklvisionError, match="no label by a person"):
+        learn(dataset.map_labels("guess_boxes", {"red": "crimson"}), "guess_boxes")
+    dataset.export(
+        dataset_type=fo.types.COCODetectionDataset, label_field="guess_boxes",
+        labels_path=str(exported := tmp_path / "coco.json"), abs_paths=True,
+    )  # fmt: skip
+    with pytest.raises(MklvisionError, match="no label by a person"):
+        Tagger.train(exported)
+
+    for sample in dataset[:35]:
+        sample.guess_boxes.detections[0].bounding_box = [0.25, 0.5, 0.5, 0.25]
         sample.save()
+    accepted = dataset.skip(35).first()
+    accepted.guess_boxes.detections[0].tags = []
+    accepted.save()
     learned = learn(dataset, "guess_boxes", tagger.model.config).model.boxes.values()
-    assert [[box.edges for box in own] for own in learned] == [[(0.25, 0.5, 0.75, 0.75)]] * 36
+    *moved, last = ([box.edges for box in own] for own in learned)
+    assert moved == [[(0.25, 0.5, 0.75, 0.75)]] * 35
+    assert overlap(boxes[35][0], np.array(last)) == pytest.approx(1)
     boxes = dataset.values("guess_boxes.detections.bounding_box")
     apply(dataset, tagger, "guess", boxes=True)
     assert dataset.values("guess_boxes.detections.bounding_box") == boxes

@@ -1,6 +1,5 @@
 """A real Label Studio. With RECORD=1, its traffic is saved for tests/apps/test_label_studio.py."""
 
-import io
 import json
 import os
 import re
@@ -11,13 +10,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from skimage import data
 
 from mklvision import Tagger
-from mklvision.labels.formats.label_studio import voters_on
+from mklvision.labels import voters_on
 from photos import overlap, write_photos
 from samples import TAGS
 from servers import serving, stand_in, until
@@ -92,6 +92,16 @@ def new_project(studio, label_config):
     return number, {task["id"]: tag_of(task["data"]["image"]) for task in tasks.json()}
 
 
+def upload(studio, label_config, paths):
+    """Return a new project's number, and a task for each picture."""
+    created = {"title": "Photos", "label_config": label_config}
+    number = studio.post("/api/projects/", json=created).json()["id"]
+    for path in paths:
+        studio.post(f"/api/projects/{number}/import", files={"a": (path.name, path.read_bytes())})
+    tasks = studio.get(f"/api/projects/{number}/export?exportType=JSON&download_all_tasks=true")
+    return number, sorted(task["id"] for task in tasks.json())
+
+
 def annotate(studio, task, *chosen, kind="choices", **more):
     result = {"from_name": "kind", "to_name": "photo", "type": kind, "value": {kind: chosen}}
     studio.post(f"/api/tasks/{task}/annotations/", json={"result": [result], **more})
@@ -109,7 +119,7 @@ def personal_token(studio):
 
 
 @contextmanager
-def page_of(studio, number, task, screenshot="label-studio.png"):
+def page_of(studio, number, task):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.route(lambda url: not url.startswith(studio.address), lambda route: route.abort())
@@ -122,7 +132,7 @@ def page_of(studio, number, task, screenshot="label-studio.png"):
         try:
             yield page
         finally:
-            page.screenshot(path=TOOLS / screenshot)
+            page.screenshot(path=TOOLS / "label-studio.png")
 
 
 class Recorder:
@@ -285,17 +295,12 @@ def test_a_prediction_of_no_tag_can_be_submitted(studio, model_file, run, monkey
 
 
 def test_choices_are_given_by_name_before_anyone_has_labelled(
-    studio, real_networks, run, monkeypatch, empty_records
+    studio, real_networks, run, monkeypatch, empty_records, tmp_path
 ):
-    created = {"title": "Photos", "label_config": flat("Cat", "Coffee", "Other")}
-    number = studio.post("/api/projects/", json=created).json()["id"]
-    for name in ("cat", "coffee"):
-        Image.fromarray(getattr(data, name)()).save(file := io.BytesIO(), "JPEG")
-        studio.post(
-            f"/api/projects/{number}/import", files={name: (f"{name}.jpg", file.getvalue())}
-        )
-    tasks = studio.get(f"/api/projects/{number}/export?exportType=JSON&download_all_tasks=true")
-    cat, coffee = sorted(task["id"] for task in tasks.json())
+    paths = [tmp_path / "cat.jpg", tmp_path / "coffee.jpg"]
+    for path in paths:
+        Image.fromarray(getattr(data, path.stem)()).save(path)
+    number, (cat, coffee) = upload(studio, flat("Cat", "Coffee", "Other"), paths)
     monkeypatch.setenv("LABEL_STUDIO_API_KEY", LEGACY)
     with serving("--label-studio", project := f"{studio.address}/projects/{number}") as server:
         until(lambda: "Connected" in server.log())
@@ -306,16 +311,6 @@ def test_choices_are_given_by_name_before_anyone_has_labelled(
     found = {(p["task"], *p["result"][0]["value"]["choices"]) for p in stored}
     assert found == {(cat, "Cat"), (coffee, "Coffee")}
     assert len({p["model_version"] for p in stored}) == 1
-
-
-def upload(studio, label_config, paths):
-    """Return a new project's number, and a task for each picture."""
-    created = {"title": "Boxes", "label_config": label_config}
-    number = studio.post("/api/projects/", json=created).json()["id"]
-    for path in paths:
-        studio.post(f"/api/projects/{number}/import", files={"a": (path.name, path.read_bytes())})
-    tasks = studio.get(f"/api/projects/{number}/export?exportType=JSON&download_all_tasks=true")
-    return number, sorted(task["id"] for task in tasks.json())
 
 
 def boxes_in(prediction):
@@ -371,7 +366,7 @@ def test_boxes_are_predicted_corrected_and_learned_from(
         until(lambda: "Connected" in server.log())
         assert "Boxes: 2 of the tags" in server.log()
         for step, (task, (_, tag, edges)) in enumerate(zip(tasks, photos, strict=True)):
-            with page_of(studio, number, task, f"label-studio-corrected-{step}.png") as page:
+            with page_of(studio, number, task) as page:
                 canvas, centre = Canvas(page), (edges[:2] + edges[2:]) / 2
                 page.screenshot(path=TOOLS / f"label-studio-boxes-{step}.png")
                 assert canvas.area["width"] > canvas.area["height"]  # it is shown upright
@@ -381,20 +376,25 @@ def test_boxes_are_predicted_corrected_and_learned_from(
                 canvas.select(*centre)
                 if step == 0:  # move the box
                     canvas.drag(centre, (centre[0] - 0.05, centre[1] + 0.05))
-                    moved = box[0] - 0.05, box[1] + 0.05
                 elif step == 1:  # delete it, and draw another
                     page.keyboard.press("Backspace")
                     page.locator(".lsf-label").filter(has_text="Coffee").first.click()
                     canvas.drag(edges[:2], edges[2:])
-                canvas.submit()
+                canvas.submit()  # the last box was only selected
         wait_for_training(server, number)
         assert "people's boxes on 2." in run("label-studio", "status", project).out
 
     model = Tagger.load(max(empty_records.glob("label-studio/*/version-*.mklv"))).model
     assert model.tags == ["coffee", "Cat"] and (model.labels == 1).sum(axis=0).tolist() == [1, 2]
-    learned = {box.tag: box.edges for boxes in model.boxes.values() for box in boxes}
-    assert learned["Cat"][:2] == pytest.approx(moved, abs=0.01)
-    assert learned["coffee"] == pytest.approx(photos[1][2], abs=0.01)
+    learned = sorted((box.tag, box.edges) for boxes in model.boxes.values() for box in boxes)
+    assert [tag for tag, _ in learned] == ["Cat", "coffee"]
+    for (_, edges), task, origin in zip(
+        learned, tasks, ("prediction-changed", "manual"), strict=False
+    ):
+        (done,) = studio.get(f"/api/tasks/{task}/annotations/").json()
+        ((_, box),) = boxes_in({"result": [r for r in done["result"] if r["origin"] == origin]})
+        assert overlap(box, np.array(edges)) == pytest.approx(1)
+    assert overlap(box, photos[1][2]) > 0.7  # the editor may zoom a little
 
     said = run("label-studio", "status", project).out
     with serving("--label-studio", project) as server:  # the next day

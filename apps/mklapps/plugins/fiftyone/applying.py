@@ -7,8 +7,9 @@ from typing import Any
 import fiftyone as fo
 
 from mklapps.plugins.detections import placed_tags
-from mklapps.plugins.fiftyone.predictions import MARK, PLACES, classifications, places
-from mklapps.plugins.fiftyone.samples import is_ours, labels_in, paths_of
+from mklapps.plugins.fiftyone.marks import MARK, is_ours, is_prediction
+from mklapps.plugins.fiftyone.predictions import PLACES, classifications, places
+from mklapps.plugins.fiftyone.samples import labels_in, paths_of
 from mklvision import Located, MklvisionError, Tagger
 from mklvision.base import Progress, silent
 from mklvision.model import check_locates
@@ -22,7 +23,8 @@ def apply(
 ) -> int:  # fmt: skip
     """Write predictions to new fields, or to ours. Return how many samples got them.
 
-    A sample's field stays as it is if a person has removed our mark from a label, or added one.
+    A sample's field stays as it is if a person has added a label, removed our mark from one, or
+    corrected a box.
 
     Args:
         samples: A dataset or a view of images.
@@ -73,7 +75,7 @@ def _taken(dataset: Any, field: str, kind: type) -> set[str]:
     taken, has_ours = set(), False
     for key, value in values:
         has_ours |= is_ours(value)
-        if not (is_ours(value) and all(MARK in x.tags for x in labels_in(value))):
+        if not (is_ours(value) and all(map(is_prediction, labels_in(value)))):
             taken.add(key)
     if taken and not has_ours:
         raise MklvisionError(f"The field {field!r} holds other labels. Name a new one.")
@@ -81,7 +83,14 @@ def _taken(dataset: Any, field: str, kind: type) -> set[str]:
 
 
 def to_label(samples: Any, tagger: Tagger, count: int = 100, progress: Progress = silent) -> Any:
-    """Return a view of the samples whose labels would teach the most, in that order."""
+    """Return a view of the samples whose labels would teach the most, in that order.
+
+    Args:
+        samples: A dataset or a view of images.
+        tagger: The model.
+        count: How many samples to return, at most.
+        progress: Is told of the pictures.
+    """
     ids = dict(zip(map(Path, paths_of(samples)), samples.values("id"), strict=True))
     paths = tagger.index([path for path in ids if path.is_file()], progress).to_label(count)
     return samples.select([ids[path] for path in paths], ordered=True)

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import fiftyone as fo
 
-from mklapps.plugins.fiftyone.predictions import MARK
-from mklapps.plugins.fiftyone.samples import is_ours, labels_in, paths_of
+from mklapps.plugins.fiftyone.marks import edges_of, is_ours, is_prediction
+from mklapps.plugins.fiftyone.samples import labels_in, paths_of
 from mklvision import MklvisionError, Tagger
 from mklvision.base import Config, PathLike, Progress, UnreadablePicture, silent
 from mklvision.labels import (
@@ -49,40 +49,35 @@ def learn(
             f"{field!r} is no field of labels. Choose from {', '.join(label_fields(samples))}."
         )
     parsed = ParsedLabels(Path(field), "FiftyOne", absent == "no" if absent else field != "tags")
-    for path, value in zip(paths_of(samples), samples.values(field), strict=True):
-        if field == "tags":
-            said = [(tag, YES) for tag in value or ()]
-        else:
-            said = [
-                (x.label, BY_MODEL if MARK in x.tags else YES) for x in labels_in(value) if x.label
-            ]
-        by_people = any(label == YES for _, label in said)
+    values = samples.values(field)
+    names = set() if field == "tags" else {x.label for value in values for x in labels_in(value)}
+    for path, value in zip(paths_of(samples), values, strict=True):
+        labels = [] if field == "tags" else [x for x in labels_in(value) if x.label]
+        by_people = [x for x in labels if not is_prediction(x, names)]
+        tags = (value or ()) if field == "tags" else [x.label for x in by_people]
         # An empty list is a person's "none of these", unless we wrote it.
-        empty = field != "tags" and value is not None and not said and not is_ours(value)
-        if by_people or empty:
+        empty = field != "tags" and value is not None and not labels and not is_ours(value)
+        if tags or empty:
             entry = parsed.entry(path)
             entry.path = Path(path)
-            for tag, label in said:
-                entry.set_label(tag, label)
+            for tag in dict.fromkeys([*tags, *(x.label for x in labels)]):
+                entry.set_label(tag, YES if tag in tags else BY_MODEL)
             if isinstance(value, fo.Detections):
-                entry.regions += _regions(value, Path(path))
+                entry.regions += _regions(by_people, entry.path)
     parsed.settle_tags()
     place_regions(parsed)
     announce(parsed)
     return Tagger.train(to_dataset(parsed), config, progress=progress)
 
 
-def _regions(detections: Any, path: Path) -> Iterator[Region]:
-    """Yield people's boxes, which count in shares of the picture as the App shows it: upright."""
+def _regions(detections: list[Any], path: Path) -> Iterator[Region]:
+    """Yield their boxes, which count in shares of the picture as the App shows it: upright."""
     try:
         frame = Frame(*upright_size(path), is_upright=True)
     except UnreadablePicture:  # training reports it
         return
-    for each in detections.detections:
-        if each.label and MARK not in each.tags and len(each.bounding_box or ()) == 4:
-            x, y, width, height = each.bounding_box
-            left, right = x * frame.width, (x + width) * frame.width
-            top, bottom = y * frame.height, (y + height) * frame.height
+    for each in detections:
+        if edges := edges_of(each, frame):
             flags = [each.get_attribute_value(name, 0) for name in ("iscrowd", "difficult")]
             difficult = any(flag in (1, "1") for flag in flags)
-            yield Region(each.label, str(path), frame, (left, top, right, bottom), None, difficult)
+            yield Region(each.label, str(path), frame, edges, None, difficult)

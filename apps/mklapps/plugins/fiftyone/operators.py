@@ -7,7 +7,7 @@ from fiftyone.operators import Operator, OperatorConfig, types
 
 from mklapps.plugins.fiftyone.applying import apply, to_label
 from mklapps.plugins.fiftyone.labels import label_fields, learn
-from mklapps.plugins.fiftyone.predictions import MARK
+from mklapps.plugins.fiftyone.marks import MARK
 from mklvision import MklvisionError, Tagger
 from mklvision.base import data_folder, key_of
 from mklvision.model import check_model_path

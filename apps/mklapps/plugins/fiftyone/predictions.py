@@ -8,11 +8,9 @@ import numpy as np
 from PIL import Image
 
 from mklapps.plugins.detections import suggested_detections
+from mklapps.plugins.fiftyone.marks import MARK
 from mklvision import Annotation, Located
-from mklvision.labels import in_shares
-
-MARK = "mklvision"
-"""The label tag of our predictions. They are not learned from until a person removes it."""
+from mklvision.labels import box_mark, in_shares
 
 PLACES = {"boxes": fo.Detections, "heatmap": fo.Heatmap}
 """What `places` gives, by the ending of its field's name."""
@@ -42,13 +40,15 @@ def places(located: Located, tags: Collection[str], least: float | None = None) 
         return {}
     labels = []
     for found in suggested_detections(located, tags, least):
-        left, top, right, bottom = in_shares(found.box, located.size)
+        left, top, right, bottom = edges = in_shares(found.box, located.size)
         labels.append(
             fo.Detection(
                 label=found.tag,
                 bounding_box=[left, top, right - left, bottom - top],
                 confidence=found.score,
                 decision=located.annotation.decisions[found.tag],
+                by="model",
+                written=box_mark(found.tag, edges),
                 tags=[MARK],
             )
         )

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from mklapps.plugins.fiftyone.predictions import MARK
 from mklvision import MklvisionError
 
 
@@ -16,7 +15,3 @@ def labels_in(value: Any) -> list[Any]:
     """Return the labels in a field's value, which is one, a list of them, or None."""
     name = getattr(value, "_LABEL_LIST_FIELD", None)
     return [label for label in (value[name] if name else [value]) if label]
-
-
-def is_ours(value: Any) -> bool:
-    return getattr(value, "given_by", None) == MARK

@@ -9,7 +9,15 @@ from mklapps.plugins.label_studio.form import RECTANGLES, Form
 from mklapps.plugins.label_studio.labels import Task
 from mklvision import Box, Detection
 from mklvision.base import key_of
-from mklvision.labels import Region, in_shares, place, regions_by, voters_on
+from mklvision.labels import (
+    Region,
+    in_shares,
+    latest_boxes,
+    place,
+    result_frame,
+    result_geometry,
+    voters_on,
+)
 
 logger = logging.getLogger("mklvision")
 
@@ -46,33 +54,21 @@ def rectangles(
 
 
 def read_boxes(form: Form, tasks: Sequence[Task]) -> list[list[Box]]:
-    """Return the boxes that people drew or corrected in each task."""
-    notices: list[str] = []
-    boxes = [place(_regions(form, task), None, notices)[0] for task in tasks]
+    """Return the boxes that people drew or corrected in each task. A tag's latest ones hold."""
+    boxes, notices = [], list[str]()
+    for task in tasks:
+        voters = sorted(voters_on(task), key=lambda annotation: annotation["updated_at"])
+        regions = (list(_regions(form, voter, f"task {task['id']}")) for voter in voters)
+        boxes.append(latest_boxes(place(own, None, notices)[0] for own in regions))
     if notices:
         logger.warning(f"{len(notices)} boxes are faulty, such as in {notices[0]}")
     return boxes
 
 
-def _regions(form: Form, task: Task) -> list[Region]:
-    """Return each tag's regions from the latest annotation in which a person placed any.
-
-    A predicted box that was only submitted is still the model's. Beside a person's box of its tag
-    it stays as a difficult one, which keeps its object from counting as background.
-    """
-    regions: dict[str, list[Region]] = {}
-    for voter in sorted(voters_on(task), key=lambda annotation: annotation["updated_at"]):
-        own: dict[str, list[Region]] = {}
-        for result in voter["result"]:
-            for region in regions_by([{"result": _with_tags(form, result)}], f"task {task['id']}"):
-                untouched = result.get("origin") == _UNTOUCHED
-                own.setdefault(region.tag, []).append(region._replace(difficult=untouched))
-        regions |= {tag: found for tag, found in own.items() if not all(r.difficult for r in found)}
-    return [region for found in regions.values() for region in found]
-
-
-def _with_tags(form: Form, result: dict[str, Any]) -> list[dict[str, Any]]:
-    """Return the result with the form's tags for its labels, or nothing if it is no box of ours."""
-    if result.get("type") != RECTANGLES or not (tags := list(form.tags_in(result))):
-        return []
-    return [result | {"value": result["value"] | {RECTANGLES: tags}}]
+def _regions(form: Form, annotation: dict[str, Any], where: str) -> Iterator[Region]:
+    """Yield a person's boxes. A predicted one that was only submitted is still the model's."""
+    for result in annotation["result"]:
+        if result.get("type") == RECTANGLES and result.get("origin") != _UNTOUCHED:
+            frame = result_frame(result)
+            for tag in form.tags_in(result):
+                yield Region(tag, where, frame, *result_geometry(result["value"], frame))
