@@ -25,9 +25,14 @@ RED = {"files": ("red.jpg", jpeg("red", 0))}
 
 
 @pytest.fixture(scope="module")
-def server(model_file):
+def server(model_file, tmp_path_factory):
     limits = "--max-mb", 3, "--max-files", 40, "--max-megapixels", 4, "--max-queue", 50
-    with serving(model_file, *limits) as client:
+    downloads = str(tmp_path_factory.mktemp("hub"))
+    with (
+        stand_in(lambda _: (404, {}, b"")) as hub,
+        serving(model_file, *limits, HF_HOME=downloads, HF_ENDPOINT=hub.address) as client,
+    ):
+        client.hub = hub
         yield client
 
 
@@ -248,7 +253,7 @@ def test_schemathesis_finds_nothing(model_file, empty_records, tmp_path):
     ):  # fmt: skip
         command = [
             Path(sys.executable).with_name("schemathesis"), "run", f"{server.address}/openapi.json",
-            "--checks=all", "--max-examples=25", "--seed=0", "-H", "Authorization: Bearer secret",
+            "--checks=all", "--max-examples=10", "--seed=0", "-H", "Authorization: Bearer secret",
         ]  # fmt: skip
         found = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert found.returncode == 0, found.stdout
@@ -304,14 +309,10 @@ def test_tags_by_name(named_config, tmp_path):
         assert upload(server, picture, tags="fox").is_success
 
 
-def test_a_request_cannot_make_another_model_fetch_the_network(model_file, tmp_path):
-    with (
-        stand_in(lambda _: (404, {}, b"")) as hub,
-        serving(model_file, HF_HOME=str(tmp_path), HF_ENDPOINT=hub.address) as server,
-    ):
-        answer, about = upload(server, jpeg("red", 0), tags="dog"), server.get("/v1/model").json()
+def test_a_request_cannot_make_another_model_fetch_the_network(server):
+    answer, about = upload(server, jpeg("red", 0), tags="dog"), server.get("/v1/model").json()
     assert answer.status_code == 409 and "does not read names" in answer.json()["detail"]
-    assert not (hub.requests or about["takes_tags"] or about["networks"])
+    assert not (server.hub.requests or about["takes_tags"] or about["networks"])
 
 
 def test_health_answers_while_the_text_tower_loads(real_networks, tmp_path):

@@ -4,10 +4,11 @@ import os
 import shutil
 import socket
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
@@ -140,6 +141,11 @@ def app_of(fo, dataset, screenshot):
             yield session, page
         finally:
             page.screenshot(path=TOOLS / screenshot)
+            # Asked to stop, its server waits for ever for its clients' event streams to end.
+            for child in psutil.Process().children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    if child.cmdline()[1:4] == ["main.py", "--port", str(port)]:
+                        child.kill()
             session.close()
 
 
@@ -197,8 +203,9 @@ def test_only_peoples_boxes_are_learned_from(fo, dataset, tagger, maps_file, tmp
         apply(dataset, tagger, boxes=True)
     tagger = Tagger.load(maps_file)
     (broken := tmp_path / "broken.jpg").write_text("no picture")
-    dataset.add_sample(fo.Sample(broken, metadata=fo.ImageMetadata(width=1, height=1)))
+    dataset.add_sample(fo.Sample(broken))
     assert apply(dataset, tagger, "guess", boxes=True) == 54
+    dataset.delete_samples(dataset.last())  # `apply_model` itself stops at it
     dataset.apply_model(Model(tagger, boxes=True), "again", skip_failures=False)
     boxes = dataset.values("guess_boxes.detections.bounding_box")
     assert all(boxes[:36]) and boxes == dataset.values("again_boxes.detections.bounding_box")
