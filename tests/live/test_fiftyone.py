@@ -14,7 +14,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from skimage import data
 
-from mklvision import MklvisionError, Tagger
+from mklvision import MklvisionError, Tagger, read_dataset
 from photos import overlap, write_photos
 from servers import until
 
@@ -219,8 +219,7 @@ def test_only_peoples_boxes_are_learned_from(fo, dataset, tagger, maps_file, tmp
         dataset_type=fo.types.COCODetectionDataset, label_field="guess_boxes",
         labels_path=str(exported := tmp_path / "coco.json"), abs_paths=True,
     )  # fmt: skip
-    with pytest.raises(MklvisionError, match="no label by a person"):
-        Tagger.train(exported)
+    assert read_dataset(exported).boxes is None
 
     for sample in dataset[:35]:
         sample.guess_boxes.detections[0].bounding_box = [0.25, 0.5, 0.5, 0.25]
