@@ -17,6 +17,7 @@ from sklearn.metrics import roc_auc_score
 from mklvision import (
     Annotation,
     Box,
+    Dataset,
     Detection,
     Located,
     MklvisionError,
@@ -26,8 +27,11 @@ from mklvision import (
     read_dataset,
     write_located,
 )
-from mklvision.evaluation.places import PlaceTally
+from mklvision.base.progress import silent
+from mklvision.evaluation.places import PlaceTally, evaluate_places
 from mklvision.evaluation.quality import auroc
+from mklvision.labels.history import History
+from mklvision.labels.intake import record_source
 from mklvision.pictures import thumbnail
 from mklvision.pictures.finding import find_pictures
 from samples import TAGS
@@ -85,10 +89,12 @@ def test_each_format_holds_the_same_box(results, tmp_path):
 def test_our_boxes_are_no_labels(results, tmp_path, name, form):
     write_located(results, tmp_path / name, form)
     dataset = read_dataset(tmp_path / name)
-    assert len(dataset.pictures) == 4 and not dataset.human_labels.any() and dataset.boxes is None
+    assert not dataset.pictures and dataset.boxes is None
     assert inspect_data(tmp_path / name).model_tags == 2  # copies count once
     (tmp_path / "in").rename(tmp_path / "moved")
-    assert len(read_dataset(tmp_path / name, images=tmp_path / "moved").pictures) == 4
+    checked = read_dataset(tmp_path / name, images=tmp_path / "moved", checked=True)
+    assert checked.labels_for([ODD]).ravel().tolist() == [1, 1, 1, -1]
+    assert [len(boxes) for boxes in checked.boxes] == [1, 1, 1, 0]
 
 
 def test_corrected_coco_boxes_are_labels(results, tmp_path, monkeypatch):
@@ -104,7 +110,7 @@ def test_corrected_coco_boxes_are_labels(results, tmp_path, monkeypatch):
     content["annotations"].append({"image_id": 1, "category_id": 3, "bbox": [0, 0, 9, 9]})
     out.write_text(json.dumps(content))
     dataset = read_dataset(out)
-    assert dataset.human_labels.tolist() == [[1, 1, 1], [0, 0, 0]]
+    assert dataset.human_labels.tolist() == [[1, 1, 1]]
     boxes = dataset.boxes[0]
     assert [box.tag for box in boxes] == [ODD, "cat", ODD, "kite"]
     assert boxes[0].edges == (0, 0, 0.25, 0.5) and not any(box.shape for box in boxes)
@@ -118,7 +124,13 @@ def test_corrected_coco_boxes_are_labels(results, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("<xmin>21<", "<xmin>41<"), (">model<", ">person<"), ("<name>no", "<name>o")]
+    ("old", "new"),
+    [
+        ("<xmin>21<", "<xmin>41<"),
+        (">model<", ">person<"),
+        ("<name>no", "<name>o"),
+        (">yes<", ">confirmed<"),
+    ],
 )
 def test_corrected_voc_boxes_are_labels(results, tmp_path, old, new):
     write_located(results, tmp_path / "voc", "voc")
@@ -129,6 +141,78 @@ def test_corrected_voc_boxes_are_labels(results, tmp_path, old, new):
         tmp_path / "in/x/a.png"
     ]
     assert np.abs(dataset.human_labels).sum() == 1
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "label", "checked_label", "boxes"),
+    [
+        ("yes", ["yes", "yes"], 0, 1, 0),
+        ("review", ["review", "yes"], 1, 1, 1),
+        ("yes", ["rejected", "yes"], 0, 1, 0),  # the other box still says that the tag is there
+        ("yes", ["yes", "no"], 0, 1, 0),
+        ("yes", ["No", "wrong"], -1, -1, 0),
+        ("yes", ["rejected", "confirmed"], 1, 1, 1),
+        ("no", ["no", "no"], 0, -1, 0),  # as --all writes them
+        ("no", ["no", "yes"], 1, 1, 1),
+        ("yes", [None, None], 0, 1, 0),
+    ],
+)
+def test_a_changed_decision_is_an_answer(results, tmp_path, was, now, label, checked_label, boxes):
+    result = located(results[0].annotation.path, (0, (0, 0, 50, 50)), (0, (99, 0, 50, 50)))
+    result.annotation.decisions[ODD] = was
+    write_located([result], out := tmp_path / "out.json")
+    content = json.loads(out.read_text())
+    # A program that saves the file may keep only the annotations' own fields.
+    del content["info"], content["images"][0]["unknown_category_ids"]
+    for annotation, decision in zip(content["annotations"], now, strict=True):
+        annotation["decision"] = decision
+    out.write_text(json.dumps(content))
+    dataset = read_dataset(out)
+    assert dataset.human_labels.tolist() == [[0, label]] * abs(label)
+    assert sum(map(len, dataset.boxes or ())) == boxes
+    assert read_dataset(out, checked=True).human_labels.tolist() == [[-1, checked_label]]
+    out.write_text(out.read_text().replace('"decision": ', '"decision": "jes", "old": '))
+    with pytest.raises(MklvisionError, match="annotation 1: the decision 'jes' is not known"):
+        read_dataset(out)
+
+
+def test_corrected_boxes_enter_the_history_once(maps_file, folders, tmp_path, empty_records):
+    tagger, out = Tagger.load(maps_file), tmp_path / "out.json"
+    paths = list(find_pictures(folders / "val" / "red"))[:3]
+    write_located(tagger.locate(paths, everything=True), out)
+    content = json.loads(out.read_text())
+    ids = {category["name"]: category["id"] for category in content["categories"]}
+    for annotation in content["annotations"]:
+        if (annotation["image_id"], annotation["category_id"]) == (1, ids["red"]):
+            annotation["decision"] = "rejected"
+    added = {"image_id": 2, "category_id": ids["stripes"], "bbox": [0, 0, 20, 20]}
+    out.write_text(json.dumps(content | {"annotations": [*content["annotations"], added]}))
+    new, _ = tagger.retrain(out)
+    assert len(new.model.digests) == len(tagger.model.digests) + 2
+    assert len(new.model.boxes) == len(tagger.model.boxes) + 1
+    os.utime(out)
+    with History() as history:
+        record_source(history, read_dataset(out).sources[0], {})
+        assert len(history.actions()) == 1
+    first, second, third = tagger.annotate(paths)  # the old model keeps to them too
+    assert (first.decisions["red"], second.decisions["stripes"]) == ("no", "yes")
+    assert [set(a.by_people) for a in (first, second, third)] == [{"red"}, {"stripes"}, set()]
+
+
+@pytest.mark.parametrize("start", ["in", "in/x"])
+def test_a_heat_map_is_never_taken_for_its_picture(results, tmp_path, monkeypatch, start):
+    monkeypatch.chdir(tmp_path / start)
+    path, out = results[0].annotation.path.relative_to(tmp_path / start), tmp_path / "out"
+    out.mkdir()
+    write_located([located(path, (0.9, (0, 0, 9, 9)))], out / "boxes.json", heatmaps=out)
+    assert read_dataset(out / "boxes.json", checked=True).pictures == [path]
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(MklvisionError, match="--images"):
+        read_dataset(out / "boxes.json", checked=True)
+    drawn_on = f"<path>{out / 'a.jpg'}</path><object><name>dog</name></object>"
+    (out / "a.xml").write_text(f"<annotation>{drawn_on}</annotation>")
+    with pytest.raises(MklvisionError, match="--images"):
+        read_dataset(out)
 
 
 @pytest.mark.parametrize(("name", "form"), [("o.json", "coco"), ("", "voc"), ("", "yolo")])
@@ -201,6 +285,13 @@ def test_a_full_disk_leaves_the_old_output(results, tmp_path, monkeypatch, name,
     assert {path: path.is_file() and path.read_bytes() for path in out.rglob("*")} == before
 
 
+def test_the_longest_names_get_a_file_each(tmp_path):
+    names = ["é" * 125 + ending for ending in ("a.jpg", "a.png", "a.bmp")]
+    write_located([located(tmp_path / name) for name in names], tmp_path / "voc", "voc")
+    written = [etree.fromstring(text) for text in files(tmp_path / "voc").values()]
+    assert {each.findtext("filename") for each in written} == set(names)
+
+
 def test_a_picture_in_memory_can_be_drawn():
     result, pixels = located(None, (0.9, (20, 10, 100, 40))), np.zeros((100, 200, 3), np.uint8)
     assert draw_located(result, pixels)[49, 100].any()
@@ -223,6 +314,26 @@ def test_place_figures_by_hand():
     q = tally.quality()
     assert (q.pictures, q.boxes) == (3, 4)
     assert (q.pointing, q.corloc, q.ap) == pytest.approx((2 / 3, 1 / 3, (1 + 2 / 6) / 4))
+
+
+def test_a_false_box_counts_beside_a_difficult_object(monkeypatch, maps_file):
+    """As in VOC, though the tag's label is unknown there. A yes with no box counts for nothing."""
+    left, right = (0, 0, 100, 100), (100, 0, 100, 100)
+    found = [located(None, (p, box), p=p) for p, box in [(1, left), (0.9, right), (0.8, left)]]
+    monkeypatch.setattr("mklvision.evaluation.places.locate_pictures", lambda *_: found)
+    boxes = [[], [Box(ODD, 0, 0, 0.5, 1, difficult=True)], [Box(ODD, 0, 0, 0.5, 1)]]
+    dataset = Dataset([Path()] * 3, [ODD], np.array([[1], [0], [1]]), boxes=boxes)
+    model = Tagger.load(maps_file).renamed({"red": ODD}).model
+    places = evaluate_places(model, dataset, None, silent)
+    assert (places.pictures, places.corloc, places.ap) == (1, 1, 0.5)
+
+
+def test_a_map_stands_out_from_a_picture_of_its_colour():
+    orange = np.full((100, 200, 3), (255, 109, 0), np.uint8)
+    faint = located(None, (0.1, (150, 60, 20, 20)))
+    faint.maps[ODD] *= 0.1
+    colourfulness = np.ptp(draw_located(faint, orange).astype(int), axis=2)
+    assert colourfulness[10, 10] > 150 > 60 > colourfulness[90, 100]
 
 
 def test_auroc_with_ties():
@@ -259,11 +370,14 @@ def test_the_commands_agree(run, folders, named_config, model_file, tmp_path):
     assert "CorLoc 100.0%" in run("evaluate", model, out, "--report", tmp_path / "r.html").out
     page = html.parse(tmp_path / "r.html")
     assert page.xpath("//h2[@id='places']") and page.xpath("//img")
+    one_tag = tmp_path / "red.mklv"
+    Tagger.from_names(["red"], named_config).save(one_tag)
+    assert "AUROC" in run("evaluate", one_tag, out).out
     without_maps = run("evaluate", model_file, out, "--json")
     assert json.loads(without_maps.out)["places"] is None and "Train one" in without_maps.err
 
     assert "CorLoc" not in run("evaluate", model, folders, "--report", tmp_path / "r.html").out
     cards = html.parse(tmp_path / "r.html").xpath("//div[@class='cards']/figure")
-    plain = {thumbnail(path, 150 * 112) for path in find_pictures(folders / "val")}
+    plain = {thumbnail(path, 220 * 165) for path in find_pictures(folders / "val")}
     shown = [base64.b64decode(card.find("img").get("src").partition(",")[2]) for card in cards]
     assert shown and plain.isdisjoint(shown)
