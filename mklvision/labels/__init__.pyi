@@ -4,10 +4,10 @@ from .boxes import in_shares, latest_boxes
 from .dataset import Labels
 from .formats.label_studio import majority, voters_on
 from .formats.label_studio_shapes import result_frame, result_geometry
+from .formats.own.marks import Marks
 from .hierarchy import ancestors, implied_tags, innermost, levels, match_tags, nested
 from .history import History
 from .inspection import Inspection
-from .marks import box_mark, is_corrected
 from .parsed import BY_MODEL, ParsedLabels
 from .placing import place, place_regions
 from .regions import Frame, Region
@@ -24,17 +24,16 @@ __all__ = [
     "Inspection",
     "Label",
     "Labels",
+    "Marks",
     "ParsedLabels",
     "Region",
     "ancestors",
     "announce",
-    "box_mark",
     "forget_answers",
     "held_answers",
     "implied_tags",
     "in_shares",
     "innermost",
-    "is_corrected",
     "latest_boxes",
     "levels",
     "majority",

@@ -227,8 +227,12 @@ def test_only_peoples_boxes_are_learned_from(fo, dataset, tagger, maps_file, tmp
     accepted = dataset.skip(35).first()
     accepted.guess_boxes.detections[0].tags = []
     accepted.save()
-    learned = learn(dataset, "guess_boxes", tagger.model.config).model.boxes.values()
-    *moved, last = ([box.edges for box in own] for own in learned)
+    rejected = dataset.last()
+    rejected.guess_boxes.detections[0].decision = "no"
+    rejected.save()
+    model = learn(dataset, "guess_boxes", tagger.model.config).model
+    assert len(model.labels) == 37 and (model.labels == 1).sum() == 36
+    *moved, last = ([box.edges for box in own] for own in model.boxes.values())
     assert moved == [[(0.25, 0.5, 0.75, 0.75)]] * 35
     assert overlap(boxes[35][0], np.array(last)) == pytest.approx(1)
     boxes = dataset.values("guess_boxes.detections.bounding_box")

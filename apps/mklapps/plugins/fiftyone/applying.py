@@ -7,7 +7,7 @@ from typing import Any
 import fiftyone as fo
 
 from mklapps.plugins.detections import placed_tags
-from mklapps.plugins.fiftyone.marks import MARK, is_ours, is_prediction
+from mklapps.plugins.fiftyone.marks import MARK, answer_in, is_ours
 from mklapps.plugins.fiftyone.predictions import PLACES, classifications, places
 from mklapps.plugins.fiftyone.samples import labels_in, paths_of
 from mklvision import Located, MklvisionError, Tagger
@@ -75,7 +75,7 @@ def _taken(dataset: Any, field: str, kind: type) -> set[str]:
     taken, has_ours = set(), False
     for key, value in values:
         has_ours |= is_ours(value)
-        if not (is_ours(value) and all(map(is_prediction, labels_in(value)))):
+        if not is_ours(value) or any(map(answer_in, labels_in(value))):
             taken.add(key)
     if taken and not has_ours:
         raise MklvisionError(f"The field {field!r} holds other labels. Name a new one.")

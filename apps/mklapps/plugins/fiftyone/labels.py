@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import fiftyone as fo
 
-from mklapps.plugins.fiftyone.marks import edges_of, is_ours, is_prediction
+from mklapps.plugins.fiftyone.marks import answer_in, edges_of, is_ours
 from mklapps.plugins.fiftyone.samples import labels_in, paths_of
 from mklvision import MklvisionError, Tagger
 from mklvision.base import Config, PathLike, Progress, UnreadablePicture, silent
@@ -53,17 +53,19 @@ def learn(
     names = set() if field == "tags" else {x.label for value in values for x in labels_in(value)}
     for path, value in zip(paths_of(samples), values, strict=True):
         labels = [] if field == "tags" else [x for x in labels_in(value) if x.label]
-        by_people = [x for x in labels if not is_prediction(x, names)]
-        tags = (value or ()) if field == "tags" else [x.label for x in by_people]
+        answers = [(x, answer_in(x, names)) for x in labels]
+        said = [(x.label, answer or BY_MODEL) for x, answer in answers]
+        if field == "tags":
+            said = [(tag, YES) for tag in value or ()]
         # An empty list is a person's "none of these", unless we wrote it.
-        empty = field != "tags" and value is not None and not labels and not is_ours(value)
-        if tags or empty:
+        empty = field != "tags" and value is not None and not said and not is_ours(value)
+        if empty or any(label != BY_MODEL for _, label in said):
             entry = parsed.entry(path)
             entry.path = Path(path)
-            for tag in dict.fromkeys([*tags, *(x.label for x in labels)]):
-                entry.set_label(tag, YES if tag in tags else BY_MODEL)
+            for tag, label in said:
+                entry.set_label(tag, label)
             if isinstance(value, fo.Detections):
-                entry.regions += _regions(by_people, entry.path)
+                entry.regions += _regions([x for x, answer in answers if answer == YES], entry.path)
     parsed.settle_tags()
     place_regions(parsed)
     announce(parsed)

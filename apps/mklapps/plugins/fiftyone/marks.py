@@ -3,12 +3,12 @@
 from collections.abc import Container
 from typing import Any
 
-from mklvision.labels import Frame, is_corrected
+from mklvision.labels import NO, YES, Frame, Marks, Region
 
 MARK = "mklvision"
 """The label tag of our predictions, and the `given_by` of the values that hold them."""
 
-_SCALE = Frame(1000, 1000)  # FiftyOne counts in shares, and `is_corrected` in pixels
+_SCALE = Frame(1000, 1000)  # FiftyOne counts in shares, and `Marks` in pixels
 
 
 def is_ours(value: Any) -> bool:
@@ -16,18 +16,20 @@ def is_ours(value: Any) -> bool:
     return getattr(value, "given_by", None) == MARK
 
 
-def is_prediction(label: Any, tags: Container[str] | None = None) -> bool:
-    """Tell whether a label has our mark, and is no box that a person has moved or relabelled.
+def answer_in(label: Any, tags: Container[str] | None = None) -> int | None:
+    """Return a person's YES or NO, or None for a prediction that they have left as it was.
 
     Args:
         label: A classification, a detection or a heat map.
         tags: The labels in its field. One that is gone from them was renamed, not corrected.
     """
     if MARK not in label.tags:
-        return False
-    if not (written := getattr(label, "written", None)) or not (edges := edges_of(label, _SCALE)):
-        return True
-    return not is_corrected(written, label.label or "", edges, _SCALE, tags)
+        return YES
+    if not getattr(label, "written", None) or not (edges := edges_of(label, _SCALE)):
+        return None
+    marks = Marks(*(getattr(label, name, None) or "" for name in Marks._fields))
+    region = Region(label.label or "", f"detection {label.id}", _SCALE, edges, None)
+    return said if (said := marks.label(region, False, tags)) in (YES, NO) else None
 
 
 def edges_of(label: Any, frame: Frame) -> tuple[float, float, float, float] | None:

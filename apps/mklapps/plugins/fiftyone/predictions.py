@@ -10,7 +10,7 @@ from PIL import Image
 from mklapps.plugins.detections import suggested_detections
 from mklapps.plugins.fiftyone.marks import MARK
 from mklvision import Annotation, Located
-from mklvision.labels import box_mark, in_shares
+from mklvision.labels import Marks, in_shares
 
 PLACES = {"boxes": fo.Detections, "heatmap": fo.Heatmap}
 """What `places` gives, by the ending of its field's name."""
@@ -46,10 +46,8 @@ def places(located: Located, tags: Collection[str], least: float | None = None) 
                 label=found.tag,
                 bounding_box=[left, top, right - left, bottom - top],
                 confidence=found.score,
-                decision=located.annotation.decisions[found.tag],
-                by="model",
-                written=box_mark(found.tag, edges),
                 tags=[MARK],
+                **Marks.of(located.annotation.decisions[found.tag], found.tag, edges)._asdict(),
             )
         )
     boxes = fo.Detections(detections=labels, given_by=MARK)
