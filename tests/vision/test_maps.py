@@ -11,6 +11,7 @@ from mklvision import Dataset, MklvisionError, Tagger, load_config, write_annota
 from mklvision.labels.boxes import Box, overlaps
 from mklvision.model.objects import find_objects
 from mklvision.views.networks.runtime import Network
+from people import edit
 
 COLOURS = {"red": (220, 30, 30), "blue": (30, 40, 220)}
 TAGS = [*COLOURS, "night"]
@@ -123,7 +124,7 @@ def test_boxes_are_learned_from_and_kept_for_the_next_training(data, config, tmp
 
 def test_a_difficult_box_is_stored_and_is_no_background(data, config, tmp_path):
     def plane(*extra):
-        boxes = [[*own, *(box for box in extra if own)] for own in data[0].boxes]
+        boxes = [[*own, *extra] if own and own[0].tag == "red" else [] for own in data[0].boxes]
         Tagger.train(replace(data[0], boxes=boxes), config).save(tmp_path / "m.mklv")
         model = Tagger.load(tmp_path / "m.mklv").model
         assert all(box in own for own in model.boxes.values() for box in extra)
@@ -140,8 +141,7 @@ def test_answers_overrule_locate_but_not_its_evaluation(located, data, tmp_path,
         (data[1].pictures[1], data[1].boxes[1][0]),
     )
     write_annotations(located.annotate(picture), table := tmp_path / "tags.csv")
-    table.write_text(table.read_text().replace(",yes", ",no"))
-    write_annotations(located.annotate(picture), table)  # takes the answer
+    located.retrain(edit(table, picture.stem, box.tag, decision="no"))  # records the answer
     assert box.tag not in {found.tag for found in located.locate(picture)[0].detections}
     assert located.evaluate(data[1]).places.corloc == before.corloc
 
@@ -195,6 +195,17 @@ def test_a_name_alone_has_a_map_and_a_bundle_holds_its_network(
     networks._load.cache_clear()
     found = Tagger.load(tmp_path / "m.mklv").locate(data[1].pictures[1], everything=True)[0]
     assert found.detections == expected.detections and np.ptp(found.maps["red"]) > 0
+
+
+def test_a_name_for_a_whole_picture_has_no_place(named_config, monkeypatch):
+    def embed(texts, *_):
+        """The tiny text tower hardly tells words apart, so each gets a direction of its own."""
+        seeds = (list(text.split()[-1].rstrip(".").encode()) for text in texts)
+        return np.array([np.random.default_rng(seed).normal(size=64) for seed in seeds], np.float32)
+
+    monkeypatch.setattr("mklvision.views.networks.text.embed_texts", embed)
+    locator = Tagger.from_names(["night", "winter", "dog"], named_config).model.locator
+    assert locator.placed.tolist() == [False, False, True]
 
 
 def test_a_model_without_maps_says_how_to_get_them(tagger, located, data, tmp_path):
