@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 import shutil
 import stat
@@ -315,6 +316,7 @@ def test_a_request_cannot_make_another_model_fetch_the_network(server):
     assert not (server.hub.requests or about["takes_tags"] or about["networks"])
 
 
+@pytest.mark.skipif("LIVE_TOOLS" not in os.environ, reason="slow, so .ci/live runs it")
 def test_health_answers_while_the_text_tower_loads(real_networks, tmp_path):
     Tagger.from_names(["dog"]).save(path := tmp_path / "m.mklv")
     with serving(path) as server, ThreadPoolExecutor(1) as pool:
