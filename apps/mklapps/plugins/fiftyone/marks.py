@@ -34,7 +34,8 @@ def answer_in(label: Any, tags: Container[str] | None = None) -> int | None:
 
 def edges_of(label: Any, frame: Frame) -> tuple[float, float, float, float] | None:
     """Return a label's left, top, right and bottom in the frame's pixels, if it has a box."""
-    if len(box := getattr(label, "bounding_box", None) or ()) != 4:
+    box: list[float] = getattr(label, "bounding_box", None) or []
+    if len(box) != 4:
         return None
     (x, y, width, height), (across, down, _) = box, frame
     return x * across, y * down, (x + width) * across, (y + height) * down
