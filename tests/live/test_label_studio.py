@@ -128,6 +128,9 @@ def page_of(studio, number, task):
         page.fill("#password", PASSWORD)
         page.keyboard.press("Enter")
         page.wait_for_url(lambda url: "login" not in url)
+        # A task that opens while the project's first tab is made may not show its prediction.
+        with page.expect_response(lambda answer: "/api/tasks?" in answer.url, timeout=60_000):
+            page.goto(f"{studio.address}/projects/{number}/data")
         page.goto(f"{studio.address}/projects/{number}/data?task={task}")
         try:
             yield page
