@@ -1,8 +1,10 @@
 from .answers import NO, UNKNOWN, YES
 from .assembling import announce, to_dataset
-from .boxes import in_shares
+from .boxes import in_shares, latest_boxes
 from .dataset import Labels
-from .formats.label_studio import majority, regions_by, voters_on
+from .formats.label_studio import majority, voters_on
+from .formats.label_studio_shapes import result_frame, result_geometry
+from .formats.own.marks import Marks
 from .hierarchy import ancestors, implied_tags, innermost, levels, match_tags, nested
 from .history import History
 from .inspection import Inspection
@@ -22,6 +24,7 @@ __all__ = [
     "Inspection",
     "Label",
     "Labels",
+    "Marks",
     "ParsedLabels",
     "Region",
     "ancestors",
@@ -31,13 +34,15 @@ __all__ = [
     "implied_tags",
     "in_shares",
     "innermost",
+    "latest_boxes",
     "levels",
     "majority",
     "match_tags",
     "nested",
     "place",
     "place_regions",
-    "regions_by",
+    "result_frame",
+    "result_geometry",
     "to_dataset",
     "voters_on",
 ]

@@ -4,16 +4,17 @@ import os
 import shutil
 import socket
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from skimage import data
 
-from mklvision import MklvisionError, Tagger
+from mklvision import MklvisionError, Tagger, read_dataset
 from photos import overlap, write_photos
 from servers import until
 
@@ -140,6 +141,11 @@ def app_of(fo, dataset, screenshot):
             yield session, page
         finally:
             page.screenshot(path=TOOLS / screenshot)
+            # Asked to stop, its server waits for ever for its clients' event streams to end.
+            for child in psutil.Process().children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    if child.cmdline()[1:4] == ["main.py", "--port", str(port)]:
+                        child.kill()
             session.close()
 
 
@@ -199,6 +205,7 @@ def test_only_peoples_boxes_are_learned_from(fo, dataset, tagger, maps_file, tmp
     (broken := tmp_path / "broken.jpg").write_text("no picture")
     dataset.add_sample(fo.Sample(broken))
     assert apply(dataset, tagger, "guess", boxes=True) == 54
+    dataset.delete_samples(dataset.last())  # `apply_model` itself stops at it
     dataset.apply_model(Model(tagger, boxes=True), "again", skip_failures=False)
     boxes = dataset.values("guess_boxes.detections.bounding_box")
     assert all(boxes[:36]) and boxes == dataset.values("again_boxes.detections.bounding_box")
@@ -206,12 +213,28 @@ def test_only_peoples_boxes_are_learned_from(fo, dataset, tagger, maps_file, tmp
     with pytest.raises(MklvisionError, match="no label by a person"):
         learn(dataset, "guess_boxes")
 
-    for sample in dataset[:36]:
-        first = sample.guess_boxes.detections[0]
-        first.tags, first.bounding_box = [], [0.25, 0.5, 0.5, 0.25]
+    with pytest.raises(MklvisionError, match="no label by a person"):
+        learn(dataset.map_labels("guess_boxes", {"red": "crimson"}), "guess_boxes")
+    dataset.export(
+        dataset_type=fo.types.COCODetectionDataset, label_field="guess_boxes",
+        labels_path=str(exported := tmp_path / "coco.json"), abs_paths=True,
+    )  # fmt: skip
+    assert read_dataset(exported).boxes is None
+
+    for sample in dataset[:35]:
+        sample.guess_boxes.detections[0].bounding_box = [0.25, 0.5, 0.5, 0.25]
         sample.save()
-    learned = learn(dataset, "guess_boxes", tagger.model.config).model.boxes.values()
-    assert [[box.edges for box in own] for own in learned] == [[(0.25, 0.5, 0.75, 0.75)]] * 36
+    accepted = dataset.skip(35).first()
+    accepted.guess_boxes.detections[0].tags = []
+    accepted.save()
+    rejected = dataset.last()
+    rejected.guess_boxes.detections[0].decision = "no"
+    rejected.save()
+    model = learn(dataset, "guess_boxes", tagger.model.config).model
+    assert len(model.labels) == 37 and (model.labels == 1).sum() == 36
+    *moved, last = ([box.edges for box in own] for own in model.boxes.values())
+    assert moved == [[(0.25, 0.5, 0.75, 0.75)]] * 35
+    assert overlap(boxes[35][0], np.array(last)) == pytest.approx(1)
     boxes = dataset.values("guess_boxes.detections.bounding_box")
     apply(dataset, tagger, "guess", boxes=True)
     assert dataset.values("guess_boxes.detections.bounding_box") == boxes
