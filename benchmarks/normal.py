@@ -4,11 +4,12 @@ DATA has MVTec AD's layout. CASES are some of:
 
     all      all the good training pictures
     plain    the same with the distances alone, and with equal kernel weights
+    tokens   all of them, with 1024 tokens
     few      16 of them, drawn three times
     defects  all of them and one picture of each kind of defect, whose parts are then not scored
     speed    from files to decisions, with an empty cache
     peer     anomalib's PatchCore, run by the Python that PEER names
-    classes  DATA has a folder for each class: the first few are good in turn, and the rest are not
+    classes  DATA is one class of pictures, which is good. Those in the folders beside it are not
 """
 
 import os
@@ -46,8 +47,8 @@ def show(name, tagger, test, rates=RATES):
     slope, offset = tagger.model.learned.sigmoids[:, 0]
     scores = (np.log(chances / (1 - chances)) - offset) / slope
     subsets = {name: np.ones(len(good), bool)}
-    if "_num_" in test.pictures[0].name:  # every third tile was looked at during development
-        subsets["  unseen tiles"] = parts_of(test) % 3 > 0
+    if len(good) == 461:  # of the magnetic tiles, every third was used in development
+        subsets["  the other tiles"] = parts_of(test) % 3 > 0
     for title, rows in subsets.items():
         tally = PlaceTally()
         for row in np.flatnonzero(rows):
@@ -75,9 +76,9 @@ def hits(located, boxes):
     return on[steps.index((5, 5))], any(on)
 
 
-def with_equal_weights():
+def settings(**changes):
     config = load_config()
-    return config.model_copy(update={"normal": config.normal.model_copy(update={"p": np.inf})})
+    return config.model_copy(update={"normal": config.normal.model_copy(update=changes)})
 
 
 def distances_alone(tagger):
@@ -100,7 +101,11 @@ def everything(root, train, test):
 
 def plain(root, train, test):
     show("Distances alone", distances_alone(usual(root)), test, ())
-    show("Equal weights", Tagger.train_normal(train, with_equal_weights()), test)
+    show("Equal weights", Tagger.train_normal(train, settings(p=np.inf)), test)
+
+
+def tokens(root, train, test):
+    show("1024 tokens", Tagger.train_normal(train, settings(tokens=1024)), test)
 
 
 def few(root, train, test):
@@ -130,15 +135,12 @@ def speed(root, train, test):
 
 
 def classes(root):
-    folders = sorted(path for path in root.iterdir() if path.is_dir())
-    files = {folder: sorted(folder.iterdir()) for folder in folders}
-    for folder in folders[:2]:
-        tagger, good = Tagger.train_normal(files[folder][::4]), files[folder][1::2]
-        others = [path for other in folders if other != folder for path in files[other][1::20]]
-        found = tagger.annotate([*good, *others])
-        chances, n = np.array([each.probabilities["anomaly"] for each in found]), len(good)
-        print(f"{folder.name}: AUROC {auroc(chances[n:], chances[:n]):.3f}", end=", ")
-        print(f"false alarms {(chances[:n] >= 0.5).mean():.1%}")
+    others = sorted(path for path in root.parent.iterdir() if path.is_dir() and path != root)
+    odd = [path for other in others for path in sorted(other.iterdir())[::4][: 45 // len(others)]]
+    files = sorted(root.iterdir())
+    found = Tagger.train_normal(files[:100:4]).annotate([*files[1:100:4], *odd])
+    good, bad = np.split(np.array([each.probabilities["anomaly"] for each in found]), [25])
+    print(f"AUROC {auroc(bad, good):.3f}, false alarms {(good >= 0.5).mean():.1%}")
 
 
 def main(root, cases="all,few,speed", peer=None):
@@ -151,7 +153,10 @@ def main(root, cases="all,few,speed", peer=None):
         elif case == "classes":
             classes(root)
         else:
-            run = {"all": everything, **{f.__name__: f for f in (plain, few, defects, speed)}}[case]
+            run = {
+                "all": everything,
+                **{f.__name__: f for f in (plain, tokens, few, defects, speed)},
+            }[case]
             run(root, read_dataset(root), read_dataset(root, testing=True))
 
 

@@ -92,7 +92,7 @@ def combine_views(examples: Sequence[Example], settings: NormalSettings, seed: i
 def _spread(examples: Sequence[Example], coefficients: Sequence[Floats]) -> float:
     """Return the standard deviation of a map's peak among the good pictures."""
     peaks = [example.map(coefficients).max() for example in examples if not example.defects]
-    return float(np.std(peaks or [0]))
+    return float(np.std(peaks)) if peaks else 0.0
 
 
 def _standardising(
