@@ -2,11 +2,12 @@
 
 BOXES.json has the photos' boxes in COCO's form. Models learn from `train`, and are scored on `val`,
 or on a third of `train` that they have not seen, which is what settings are chosen on. CASES are
-some of tags,boxes,few,names,fast, or else speed, which needs quiet cores.
+some of tags,few,names,fast,boxes0 and so on to boxes4; or else speed, which needs quiet cores.
 """
 
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,9 +24,9 @@ def with_boxes(data, boxes, wanted):
     return replace(data, boxes=own)
 
 
-def some_examples(data, count):
+def some_examples(data, count, seed=0):
     """Mark `count` random examples of each tag."""
-    rng, chosen = np.random.default_rng(0), np.zeros(data.labels.shape, bool)
+    rng, chosen = np.random.default_rng(seed), np.zeros(data.labels.shape, bool)
     for t, labels in enumerate(data.labels.T):
         chosen[rng.choice(np.flatnonzero(labels > 0), count, False), t] = True
     return chosen
@@ -53,7 +54,7 @@ def speed(train, test):
         print(f"locate takes {sum(times['locate']) / sum(times['annotate']):.2f}x annotate's time")
 
 
-def main(root, boxes, split="val", cases="tags,boxes,few,names,fast"):
+def main(root, boxes, split="val", cases=""):
     train, test = voc_splits(root, split)
     if cases == "speed":
         return speed(train, test)
@@ -61,16 +62,20 @@ def main(root, boxes, split="val", cases="tags,boxes,few,names,fast"):
     drawn = read_dataset(boxes, images=Path(root, "JPEGImages"))
     boxes = {path.name: own for path, own in zip(drawn.pictures, drawn.boxes, strict=True)}
     test = with_boxes(test, boxes, test.labels > 0)
+
+    def from_boxes(seed):
+        return Tagger.train(with_boxes(train, boxes, some_examples(train, 10, seed)))
+
     taggers = {
         "tags": lambda: Tagger.train(train),
-        "boxes": lambda: Tagger.train(with_boxes(train, boxes, some_examples(train, 10))),
+        **{f"boxes{seed}": partial(from_boxes, seed) for seed in range(5)},
         "few": lambda: Tagger.train(
             train.take(np.flatnonzero(some_examples(train, 5).any(axis=1)).tolist())
         ),
         "names": lambda: Tagger.from_names(train.tags),
         "fast": lambda: Tagger.train(train, "fast"),
     }
-    for name in cases.split(","):
+    for name in cases.split(",") if cases else taggers:
         found = (tagger := taggers[name]()).evaluate(test).places
         placeless = np.array(tagger.tags)[~tagger.model.locator.placed].tolist()
         print(

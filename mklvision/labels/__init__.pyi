@@ -1,9 +1,8 @@
 from .answers import NO, UNKNOWN, YES
 from .assembling import announce, to_dataset
-from .boxes import in_shares, latest_boxes
+from .boxes import in_shares
 from .dataset import Labels
-from .formats.label_studio import majority, voters_on
-from .formats.label_studio_shapes import result_frame, result_geometry
+from .formats.label_studio import majority, regions_by, voters_on
 from .formats.own.marks import Marks
 from .hierarchy import ancestors, implied_tags, innermost, levels, match_tags, nested
 from .history import History
@@ -34,15 +33,13 @@ __all__ = [
     "implied_tags",
     "in_shares",
     "innermost",
-    "latest_boxes",
     "levels",
     "majority",
     "match_tags",
     "nested",
     "place",
     "place_regions",
-    "result_frame",
-    "result_geometry",
+    "regions_by",
     "to_dataset",
     "voters_on",
 ]

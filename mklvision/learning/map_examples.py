@@ -60,6 +60,11 @@ class MapExamples:
         boxes = self._boxes(tag)
         return [(views, boxes[row]) for row, views in islice(self._read(boxes), self._per_tag)]
 
+    def with_boxes(self, tag: int, most: int) -> list[tuple[Views, list[Box]]]:
+        boxes = {row: own for row, own in self._boxes(tag).items() if own}
+        chosen = islice(self._read(boxes), min(most, self._per_tag))
+        return [(views, boxes[row]) for row, views in chosen]
+
     def _boxes(self, tag: int) -> dict[int, list[Box]]:
         """Return each example's boxes, by its row. A child's box is its parent's too."""
         model, name, found = self._model, self._model.tags[tag], dict[int, list[Box]]()

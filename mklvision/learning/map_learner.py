@@ -20,7 +20,7 @@ from mklvision.learning.map_examples import MapExamples
 from mklvision.learning.token_space import TokenSpace
 from mklvision.model.maps import THRESHOLD, Locator, Tokens, above_zero, stretched
 from mklvision.model.model import Model
-from mklvision.model.objects import find_objects
+from mklvision.model.objects import THRESHOLDS, Hills
 from mklvision.views.patches import PATCHES, Patches
 from mklvision.views.vocabulary import Encoding
 
@@ -31,7 +31,7 @@ _FITTING_SCORE = 2  # the least median score of a name that describes the exampl
 # A tag has no place if its ground shows it nearly as well, or its maps cover much of the edge.
 _MOST_IN_GROUND, _MOST_OF_EDGE = 0.6, 0.33
 _FEW = 5  # fewer examples cannot show that
-_THRESHOLDS, _PULL = np.arange(0.25, 0.86, 0.05), 0.5
+_PULL = 0.5  # of a chosen threshold toward the usual one
 _BOXED = 24  # pictures that a threshold is chosen on
 
 
@@ -200,8 +200,5 @@ def _best_threshold(examples: list[_Example], maps: list[Floats], usual: float) 
         for e, m in zip(examples, maps, strict=True)
         if e.boxes
     ][:_BOXED]
-    overlap = [
-        np.mean([overlaps(find_objects(grid, each)[0].edges, true).max() for grid, true in pairs])
-        for each in _THRESHOLDS
-    ]
-    return float(_THRESHOLDS[np.argmax(overlap - _PULL * (_THRESHOLDS - usual) ** 2)])
+    best = [overlaps(Hills(grid).best_boxes(), true).max(axis=1) for grid, true in pairs]
+    return float(THRESHOLDS[np.argmax(np.mean(best, axis=0) - _PULL * (THRESHOLDS - usual) ** 2)])

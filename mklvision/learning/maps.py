@@ -11,6 +11,7 @@ from mklvision.base.cache import Cache
 from mklvision.base.progress import Progress
 from mklvision.labels.answers import YES
 from mklvision.labels.boxes import Box, latest_boxes
+from mklvision.learning.extents import with_extents
 from mklvision.learning.map_examples import MapExamples
 from mklvision.learning.map_learner import MapLearner, TagMap
 from mklvision.learning.token_space import TokenSpace
@@ -39,7 +40,8 @@ def with_maps(
             space = TokenSpace.of(sample, kept.locator if kept else None)
             learner, tags = MapLearner(model, pictures, space, locator), range(len(model.tags))
             learned = progress(on_all_cores(learner.learn, tags), "Learning places", len(tags))
-            locator = _assembled(list(learned), space)
+            locator = _assembled(list(learned), space, locator)
+            locator = with_extents(locator, pictures, model.names)
     if kept is not None:
         locator = _with_earlier(locator, model, kept)
     has_maps = locator.counts.any() or locator.name_shares.any()
@@ -59,19 +61,14 @@ def _same_tokens(one: Model, other: Model) -> bool:
     return one.config.model_dump(include=shared) == other.config.model_dump(include=shared)
 
 
-def _assembled(learned: list[TagMap], space: TokenSpace) -> Locator:
+def _assembled(learned: list[TagMap], space: TokenSpace, by_names: Locator) -> Locator:
     planes, shares, thresholds, placed, counts = map(np.array, zip(*learned, strict=True))
     planes = planes.T.astype(np.float32)
-    return Locator(
-        space.centre,
-        space.projection,
-        planes,
-        -space.mean @ planes,
-        shares,
-        thresholds,
-        placed,
-        counts,
-    )
+    return replace(
+        by_names, centre=space.centre, projection=space.projection, planes=planes,
+        offsets=-space.mean @ planes, name_shares=shares, thresholds=thresholds, placed=placed,
+        counts=counts,
+    )  # fmt: skip
 
 
 def _with_earlier(locator: Locator, model: Model, earlier: Model) -> Locator:
@@ -83,7 +80,9 @@ def _with_earlier(locator: Locator, model: Model, earlier: Model) -> Locator:
     if not len(locator.planes):
         planes = np.zeros((len(old.planes), len(model.tags)), np.float32)
         locator = replace(locator, centre=old.centre, projection=old.projection, planes=planes)
-    shared = {"centre", "projection"}
+    if not len(locator.extents):
+        locator = replace(locator, extents=old.extents)
+    shared = {"centre", "projection", "extents"}
     arrays = {name: array.copy() for name, array in locator.arrays().items() if name not in shared}
     for t, tag in enumerate(model.tags):
         there = earlier.tags.index(tag) if tag in earlier.tags else None

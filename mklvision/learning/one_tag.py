@@ -23,6 +23,7 @@ def learn_similarity(Ks: Floats, groups: Ints, n_tags: int) -> tuple[Learned, Fl
     """Return the same as `learn`, for tags that every picture has."""
     n_views, n, _ = Ks.shape
     others = groups[:, None] != groups if np.ptp(groups) else ~np.eye(n, dtype=bool)
+    others |= n == 1  # a lone example can only be held against itself
     held_out = (Ks.mean(axis=0) * others).sum(axis=1) / others.sum(axis=1)
     low, middle = np.quantile(held_out, [0.05, 0.5])
     slope = np.log(9) / max(middle - low, 0.05 * abs(middle), 1e-9)

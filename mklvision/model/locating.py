@@ -12,9 +12,10 @@ from mklkernels.parallel import on_all_cores
 from mklvision.base.cache import Cache, key_of
 from mklvision.base.errors import MklvisionError, UnreadablePicture
 from mklvision.model.annotation import Annotation, annotations_of, with_answers
+from mklvision.model.extents import chosen_threshold
 from mklvision.model.located import Detection, Located
 from mklvision.model.model import Model, Outputs
-from mklvision.model.objects import find_objects
+from mklvision.model.objects import Hills
 from mklvision.model.scoring import scored
 from mklvision.pictures.decoding import Picture, upright_size
 from mklvision.views.described import Described
@@ -78,6 +79,8 @@ def _run(model: Model, pictures: Iterable[Picture], cache: Cache) -> Iterator[De
             if result.error is None:
                 maps = locator.maps(result.views, model.names).astype(np.float16)
                 row |= {"maps": maps, "size": np.array(upright_size(result.picture))}
+                if locator.boxed.any():
+                    row["suggested"] = locator.suggested_boxes(result.views)
             return replace(result, views=row)
         except UnreadablePicture as error:
             return Described(result.picture, error=str(error))
@@ -105,7 +108,10 @@ def _located(model: Model, annotation: Annotation, result: Described, everything
         maps[tag] = chance * grid
         if not (everything or (is_there and locator.placed[t])):
             continue
-        objects = find_objects(grid, locator.thresholds[t])
+        hills, threshold = Hills(grid), locator.thresholds[t]
+        if locator.boxed[t]:
+            threshold = chosen_threshold(grid, hills, threshold, result.views["suggested"])
+        objects = hills.objects(threshold)
         for found in objects if is_there and locator.placed[t] else objects[:1]:
             left, top, right, bottom = (found.edges * (*size, *size)).tolist()
             box, (x, y) = (left, top, right - left, bottom - top), (found.peak * size).tolist()

@@ -14,6 +14,7 @@ import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints, unit_rows
 from mklvision.base.settings import REGIONS
+from mklvision.model import extents
 from mklvision.model.names import NameScorer
 from mklvision.views.patches import PATCHES, Patches
 
@@ -85,6 +86,9 @@ class Locator:
     """False for a tag that is all over its pictures, such as night."""
     counts: Ints
     """How many pictures each plane was learned from."""
+    extents: Floats
+    boxed: Bools
+    """The factors that predict how far an object reaches, and the tags that they hold for."""
 
     @classmethod
     def of_names(cls, n_tags: int, names: NameScorer | None) -> Self:
@@ -93,7 +97,7 @@ class Locator:
         placed = np.full(n_tags, names is not None)
         return cls(
             none[:, 0], none, none, zeros, zeros + bool(names), zeros + _NAME_THRESHOLD, placed,
-            zeros.astype(np.int64),
+            zeros.astype(np.int64), np.zeros((0, 4), np.float32), zeros > 0,
         )  # fmt: skip
 
     @staticmethod
@@ -110,12 +114,22 @@ class Locator:
 
     def maps(self, views: Mapping[str, Floats], names: NameScorer | None) -> Floats:
         """Return one picture's maps, shape (n_tags, rows, columns), each with a peak of 1."""
-        tokens = Tokens(Patches.of(views[PATCHES]), self.centre, self.projection)
-        margins = names.margins([views[REGIONS]])[0] if names and REGIONS in self.views else None
-        return self.maps_of(tokens, margins, range(len(self.counts)))
+        return self.maps_of(self.tokens(views), self.margins(views, names), range(len(self.counts)))
+
+    def suggested_boxes(self, views: Mapping[str, Floats]) -> Floats:
+        """Return the box of the object that each patch seems to be part of. It needs `extents`."""
+        grid = (tokens := self.tokens(views)).patches.grid
+        return extents.suggested_boxes(extents.features(tokens.points, grid) @ self.extents, grid)
+
+    def tokens(self, views: Mapping[str, Floats]) -> Tokens:
+        return Tokens(Patches.of(views[PATCHES]), self.centre, self.projection)
+
+    def margins(self, views: Mapping[str, Floats], names: NameScorer | None) -> Floats | None:
+        """Return the names' scores in the regions, if they count."""
+        return names.margins([views[REGIONS]])[0] if names and REGIONS in self.views else None
 
     def maps_of(self, tokens: Tokens, margins: Floats | None, tags: Sequence[int]) -> Floats:
-        """Like `maps`, for some tags. `margins` are the names' scores in the regions."""
+        """Like `maps`, for some tags."""
         maps = np.zeros((len(tags), len(tokens.points)), np.float32)
         if len(self.planes):
             scores = tokens.smoothed(tokens.points @ self.planes[:, tags] + self.offsets[tags])

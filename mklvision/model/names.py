@@ -98,7 +98,7 @@ class NameScorer:
         return regions @ beside(regions, self.directions).T - usual
 
     def are_scenes(self, config: Config, cache: Cache) -> Bools:
-        """Tell whether each name is nearer to words for a whole picture than to those for things."""
+        """Tell whether each name is nearer to words for a whole picture than for things."""
         more = self.of(_MORE_SCENES.split(), config, cache).directions
         is_scene = np.append(np.isin(_EVERYDAY.split(), _SCENES.split()), np.ones(len(more), bool))
         votes = np.exp(_SHARPNESS * (self.directions @ np.vstack([self.everyday, more]).T - 1))

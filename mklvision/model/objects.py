@@ -5,7 +5,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from mklkernels.arrays import Bools, Floats
+from mklkernels.arrays import Bools, Floats, Ints
+
+THRESHOLDS = np.arange(0.25, 0.86, 0.05)
+"""The shares of a map's peak that people's boxes choose among."""
 
 _FINER = 4  # a map's cell becomes this many a side, so that an edge can lie inside it
 _FRINGE = 0.1  # rows and columns with less than this share of the fullest one lie outside the box
@@ -24,40 +27,56 @@ class Found(NamedTuple):
     outline: Floats
 
 
-def find_objects(grid: Floats, threshold: float) -> list[Found]:
-    """Return the connected parts above `threshold` times the peak, the clearest first.
+class Hills:
+    """A map, made finer, that can be cut at any share of its peak."""
 
-    There is always one: a flat map gives the whole picture.
-    """
-    grid = grid.astype(np.float32) + np.float32(1e-9)
-    fine = np.asarray(cv2.resize(grid, None, fx=_FINER, fy=_FINER), np.float32)
-    fine /= fine.max()
-    calm = cv2.GaussianBlur(fine, (0, 0), 0.7 * _FINER)
-    _, parts, bounds, _ = cv2.connectedComponentsWithStats(
-        (fine >= threshold).astype(np.uint8), connectivity=4
-    )
-    size, found = np.array(fine.shape[::-1]), []
-    for part in np.unique(parts[fine >= threshold + _LEAST_RISE * (1 - threshold)]):
-        x, y, width, height = bounds[part, :4]
-        window = np.s_[y : y + height, x : x + width]
-        inside = parts[window] == part
-        across, down = (
-            np.flatnonzero(n >= _FRINGE * n.max()) for n in (inside.sum(0), inside.sum(1))
+    def __init__(self, grid: Floats) -> None:
+        grid = grid.astype(np.float32) + np.float32(1e-9)
+        self._fine = np.asarray(cv2.resize(grid, None, fx=_FINER, fy=_FINER), np.float32)
+        self._fine /= self._fine.max()
+        self._calm = cv2.GaussianBlur(self._fine, (0, 0), 0.7 * _FINER)
+        self._size = np.array(self._fine.shape[::-1])
+
+    def objects(self, threshold: float) -> list[Found]:
+        """Return the connected parts above `threshold`, the clearest first.
+
+        There is always one: a flat map gives the whole picture.
+        """
+        parts, high = self._parts(threshold), threshold + _LEAST_RISE * (1 - threshold)
+        found = [self._object(parts == part) for part in np.unique(parts[self._fine >= high])]
+        found.sort(key=lambda each: -each.height)
+        return [
+            each._replace(height=each.height / found[0].height)
+            for rank, each in enumerate(found)
+            if not any(_is_nested(each.edges, clearer.edges) for clearer in found[:rank])
+        ]
+
+    def best_boxes(self) -> Floats:
+        """Return the edges of the clearest part at each of `THRESHOLDS`."""
+        cuts = map(self._parts, THRESHOLDS)
+        masks = (parts == parts.flat[(self._calm * (parts > 0)).argmax()] for parts in cuts)
+        return np.array([(_corners(mask) / self._size).ravel() for mask in masks])
+
+    def _parts(self, threshold: float) -> Ints:
+        above = (self._fine >= threshold).astype(np.uint8)
+        return np.asarray(cv2.connectedComponents(above, connectivity=4)[1], np.int64)
+
+    def _object(self, inside: Bools) -> Found:
+        heights, corners, size = self._calm * inside, _corners(inside), self._size
+        top = np.unravel_index(heights.argmax(), inside.shape)[::-1]
+        peak, outline = np.clip(top, corners[0], corners[1] - 1) + 0.5, _outline(inside)
+        return Found(
+            float(heights.max()),
+            (corners / size).ravel(),
+            peak / size,
+            np.clip(outline, *corners) / size,
         )
-        first, last = np.array([across[0], down[0]]), np.array([across[-1], down[-1]])
-        top = np.unravel_index((calm[window] * inside).argmax(), inside.shape)[::-1]
-        origin = bounds[part, :2]
-        corners = origin + np.array([first, last + 1])
-        peak = origin + np.clip(top, first, last) + 0.5
-        outline = np.clip(origin + _outline(inside), *corners)
-        strength = float(calm[window][inside].max())
-        found.append(Found(strength, (corners / size).ravel(), peak / size, outline / size))
-    found.sort(key=lambda each: -each.height)
-    return [
-        each._replace(height=each.height / found[0].height)
-        for rank, each in enumerate(found)
-        if not any(_is_nested(each.edges, clearer.edges) for clearer in found[:rank])
-    ]
+
+
+def _corners(inside: Bools) -> Ints:
+    """Return the (x, y) of the top left and the bottom right."""
+    across, down = (np.flatnonzero(n >= _FRINGE * n.max()) for n in (inside.sum(0), inside.sum(1)))
+    return np.array([[across[0], down[0]], [across[-1] + 1, down[-1] + 1]])
 
 
 def _is_nested(inner: Floats, outer: Floats) -> bool:

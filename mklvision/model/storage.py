@@ -239,7 +239,7 @@ def _assemble(description: dict[str, Any], tensors: dict[str, Any]) -> Model:
         checks={tag: SpotCheck(*check) for tag, check in description["checks"].items()},
         locator=Locator(**group("maps/")) if group("maps/") else None,
         boxes={
-            d: [Box(*box[:5], difficult=box[5]) for box in own]
+            d: [replace(Box(*box[:5]), difficult=box[5]) for box in own]
             for d, own in description["boxes"].items()
         },
     )

@@ -100,6 +100,22 @@ def test_every_kind_of_shape_gives_its_mask(tmp_path):
         assert box.contains(15 / 60, 8 / 40) and not box.contains(30 / 60, 8 / 40)
 
 
+def test_label_studios_untouched_predictions_are_no_persons_boxes(tmp_path):
+    save(tmp_path / "a.png")
+    box = {"y": 10, "width": 20, "height": 50}
+    values = [
+        box | {"x": x, "rectanglelabels": [tag]}
+        for x, tag in ((0, "dog"), (30, "dog"), (60, "cat"))
+    ]
+    (task,) = json.loads((source := label_studio(tmp_path, values)).read_text())
+    origins = "prediction-changed", "prediction", "prediction"
+    for result, origin in zip(task["annotations"][0]["result"], origins, strict=True):
+        result["origin"] = origin
+    source.write_text(json.dumps([task]))
+    assert (data := read_dataset(source)).labels.tolist() == [[1, 1]]
+    assert [(b.tag, b.difficult) for b in data.boxes[0]] == [("dog", False), ("dog", True)]
+
+
 def test_a_brush_mask_of_label_studio(tmp_path):
     expected = np.zeros((4, 6), bool)  # a faint pixel in the corner is no part of it
     expected[1:3, 1:3] = expected[2, 3:] = True

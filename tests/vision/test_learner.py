@@ -112,6 +112,12 @@ def test_a_tag_with_lookalikes_in_the_collection_gets_reviews(folders, small_con
     assert {a.path.parent.name for a in said if a.tags or a.to_review} == {"dots"}
 
 
+def test_a_lone_example_gives_probabilities(folders, named_config):
+    data = one_tag(folders, "red")
+    said = Tagger.train(data.take([0]), named_config).annotate(data.pictures[:3])
+    assert all(0 <= a.probabilities["red"] <= 1 for a in said)
+
+
 def test_one_tag_gets_its_yeses_from_the_collection(folders, small_config, tmp_path):
     photos, data = write_tag_folders(tmp_path / "photos", 20, 70), one_tag(folders, "red")
     assert not any(a.tags for a in Tagger.train(data, small_config).annotate(photos))

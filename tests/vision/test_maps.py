@@ -8,9 +8,14 @@ import pytest
 from PIL import Image, ImageOps
 
 from mklvision import Dataset, MklvisionError, Tagger, load_config, write_annotations
+from mklvision.base.cache import Cache
 from mklvision.labels.boxes import Box, overlaps
-from mklvision.model.objects import find_objects
+from mklvision.model.extents import chosen_threshold
+from mklvision.model.objects import Hills
+from mklvision.views.extraction import Extractor
 from mklvision.views.networks.runtime import Network
+from mklvision.views.patches import PATCHES
+from mklvision.views.sources import Sources
 from people import edit
 
 COLOURS = {"red": (220, 30, 30), "blue": (30, 40, 220)}
@@ -122,6 +127,26 @@ def test_boxes_are_learned_from_and_kept_for_the_next_training(data, config, tmp
     assert overlap_of(later, val) == pytest.approx(overlap_of(boxed, val), abs=0.03)
 
 
+def test_patches_suggest_their_objects_box(data, config):
+    model = Tagger.train(data[0], config).model
+    assert model.locator.boxed.tolist() == [True, True, False]
+    extractor, found = Extractor(Sources(model.config, Cache()), {}, [PATCHES]), []
+    for picture, boxes in zip(data[1].pictures, data[1].boxes, strict=True):
+        suggested = model.locator.suggested_boxes(extractor.describe(picture).views)
+        for box in boxes:
+            inside = suggested[box.cover(9, 12).ravel() > 0.9]
+            found.append(overlaps(inside.mean(axis=0), np.array(box.edges))[0, 0])
+    assert np.mean(found) > 0.6
+
+
+def test_suggested_boxes_choose_where_a_map_is_cut():
+    grid = np.zeros((10, 10))
+    grid[1:9, 1:9], grid[3:7, 3:7] = 0.55, 1
+    for edges in ([0.1, 0.1, 0.9, 0.9], [0.3, 0.3, 0.7, 0.7]):
+        threshold = chosen_threshold(grid, hills := Hills(grid), 0.55, np.tile(edges, (100, 1)))
+        np.testing.assert_allclose(hills.objects(threshold)[0].edges, edges, atol=0.06)
+
+
 def test_a_difficult_box_is_stored_and_is_no_background(data, config, tmp_path):
     def plane(*extra):
         boxes = [[*own, *extra] if own and own[0].tag == "red" else [] for own in data[0].boxes]
@@ -226,7 +251,7 @@ def test_an_unreadable_picture_is_reported_in_its_place(located, data, tmp_path)
 def test_objects_are_the_maps_separate_hills():
     grid = np.zeros((10, 20))
     grid[2:6, 1:5], grid[5:9, 12:19], grid[0, 10] = 0.9, 1, 0.6
-    first, second = find_objects(grid, 0.5)
+    first, second = Hills(grid).objects(0.5)
     np.testing.assert_allclose(first.edges, [0.6, 0.5, 0.95, 0.9])
     np.testing.assert_allclose(second.edges, [0.05, 0.2, 0.25, 0.6])
     assert (first.height, second.height) == pytest.approx((1, 0.9), abs=0.01)
@@ -235,10 +260,10 @@ def test_objects_are_the_maps_separate_hills():
         np.testing.assert_allclose(
             [*each.outline.min(axis=0), *each.outline.max(axis=0)], each.edges
         )
-    assert find_objects(np.zeros((3, 3)), 0.5)[0].edges.tolist() == [0, 0, 1, 1]
+    assert Hills(np.zeros((3, 3))).objects(0.5)[0].edges.tolist() == [0, 0, 1, 1]
 
 
 def test_a_speck_inside_an_objects_box_is_no_object_of_its_own():
     grid = np.zeros((12, 12))
     grid[1:11, 1:4], grid[8:11, 1:11], grid[3:5, 7:9] = 1, 1, 0.9
-    assert len(find_objects(grid, 0.5)) == 1
+    assert len(Hills(grid).objects(0.5)) == 1

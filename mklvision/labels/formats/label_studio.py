@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -53,17 +53,25 @@ def voters_on(task: dict[str, Any]) -> list[dict[str, Any]]:
     return [a for a in by_people if a.get("ground_truth")] or by_people
 
 
-def regions_by(voters: list[dict[str, Any]], place: str) -> list[Region]:
-    """Return each tag's regions from the last of these annotations that has any."""
+def regions_by(
+    voters: list[dict[str, Any]], place: str,
+    tags_of: Callable[[dict[str, Any]], Iterable[str]] = lambda result: tags_in(result["value"]),
+) -> list[Region]:  # fmt: skip
+    """Return each tag's regions from the last of these annotations in which a person drew any.
+
+    A predicted region that was only submitted is still the model's. Beside a person's, it stays as
+    a difficult one, so that its object does not count as background.
+    """
     regions: dict[str, list[Region]] = {}
     for voter in voters:
         own: dict[str, list[Region]] = {}
         for result in voter["result"]:
             if shows_an_area(value := result.get("value")):
                 geometry = result_geometry(value, frame := result_frame(result))
-                for tag in tags_in(value):
-                    own.setdefault(tag, []).append(Region(tag, place, frame, *geometry))
-        regions |= own
+                untouched = result.get("origin") == "prediction"
+                for tag in tags_of(result):
+                    own.setdefault(tag, []).append(Region(tag, place, frame, *geometry, untouched))
+        regions |= {tag: each for tag, each in own.items() if not all(r.difficult for r in each)}
     return [region for own in regions.values() for region in own]
 
 

@@ -9,20 +9,9 @@ from mklapps.plugins.label_studio.form import RECTANGLES, Form
 from mklapps.plugins.label_studio.labels import Task
 from mklvision import Box, Detection
 from mklvision.base import key_of
-from mklvision.labels import (
-    Region,
-    in_shares,
-    latest_boxes,
-    place,
-    result_frame,
-    result_geometry,
-    voters_on,
-)
+from mklvision.labels import in_shares, place, regions_by, voters_on
 
 logger = logging.getLogger("mklvision")
-
-_UNTOUCHED = "prediction"
-"""A region's origin, until a person changes it."""
 
 
 def rectangles(
@@ -49,7 +38,7 @@ def rectangles(
                 RECTANGLES: list(control.choices[tag]),
             },
             "score": each.score,
-            "origin": _UNTOUCHED,
+            "origin": "prediction",  # until a person changes it
         }  # fmt: skip
 
 
@@ -58,17 +47,8 @@ def read_boxes(form: Form, tasks: Sequence[Task]) -> list[list[Box]]:
     boxes, notices = [], list[str]()
     for task in tasks:
         voters = sorted(voters_on(task), key=lambda annotation: annotation["updated_at"])
-        regions = (list(_regions(form, voter, f"task {task['id']}")) for voter in voters)
-        boxes.append(latest_boxes(place(own, None, notices)[0] for own in regions))
+        regions = regions_by(voters, f"task {task['id']}", form.tags_in)
+        boxes.append(place(regions, None, notices)[0])
     if notices:
         logger.warning(f"{len(notices)} boxes are faulty, such as in {notices[0]}")
     return boxes
-
-
-def _regions(form: Form, annotation: dict[str, Any], where: str) -> Iterator[Region]:
-    """Yield a person's boxes. A predicted one that was only submitted is still the model's."""
-    for result in annotation["result"]:
-        if result.get("type") == RECTANGLES and result.get("origin") != _UNTOUCHED:
-            frame = result_frame(result)
-            for tag in form.tags_in(result):
-                yield Region(tag, where, frame, *result_geometry(result["value"], frame))
