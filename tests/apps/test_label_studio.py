@@ -421,7 +421,7 @@ def test_only_peoples_boxes_are_learned_from(caplog):
     tasks = [{"id": i, "annotations": a} for i, a in enumerate([*(c[0] for c in cases), left_out])]
     tasks, labels = read_labels(form, tasks, {})
     assert labels.tolist() == [case[1] for case in cases]
-    found = [[(b.tag, b.left) for b in own] for own in read_boxes(form, tasks)]
+    found = [[(b.tag, b.left) for b in own if not b.difficult] for own in read_boxes(form, tasks)]
     assert found == [case[2] for case in cases]
     assert "task 5: the box of dog lies outside" in caplog.text
 
