@@ -469,6 +469,26 @@ def test_from_predicted_boxes_to_corrected_ones(
         assert edges(predictions[0]) == percent(latest().locate(pictures[0])[0]) != []
 
 
+def test_a_model_of_good_parts_stays_one(
+    folders, tiny_network, monkeypatch, empty_records, tmp_path
+):
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", "key")
+    (config := tmp_path / "normal.toml").write_text(
+        f"network.name = '{tiny_network}'\ntraining.folds = 2\n"
+        "normal = { tokens = 36, bank = 64, synthetic = 24, false_alarms = 0.1 }\n"
+    )
+    Tagger.train_normal(folders / "train" / "stripes", config).save(start := tmp_path / "m.mklv")
+    pictures = [jpeg("dots", 0), jpeg("stripes", 100)]
+    with new_project(pictures, rectangle_labels("Anomaly"), start) as server:
+        assert server.predict()[1][0]["result"][0]["value"]["rectanglelabels"] == ["Anomaly"]
+        server.tasks[0]["annotations"] = [submitted(box("Anomaly", 50))]
+        server.tasks[1]["annotations"] = [submitted()]
+        server.train()
+        assert server.predict()[0].startswith("mklvision-1-"), server.log()
+    model = Tagger.load(next(empty_records.glob("label-studio/*/version-1.mklv"))).model
+    assert model.detector and model.tags == ["Anomaly"] and len(model.labels) == 12 + 2
+
+
 def test_a_model_without_maps_still_gives_choices(tagger):
     boxes_only = Predictor(form_of(rectangle_labels("red")), tagger)
     assert not boxes_only.is_useful and "Train one with" in boxes_only.why_no_boxes

@@ -46,11 +46,16 @@ def retrain(studio: Studio, number: int, config: Config, start: Tagger | None) -
         state = key_of(files, form.tags, labels[rows].tobytes(), config, names, *drawn)
         if state == versions.history().labels:
             return None
-        new, needed = Tagger.train(dataset, config, names=names), list[str]()
+        given = _in_form(form, start)
+        if given is not None and given.model.detector:  # a classifier would miss new defects
+            new = given.retrain(dataset)[0]
+        else:
+            new = Tagger.train(dataset, config, names=names)
+        needed = list[str]()
         if (current := versions.current) is not None:
             old = Tagger.load(versions.path(current))
-        elif start is not None and (given := Predictor(form, start)).is_useful:
-            old, needed = start.renamed(given.own), list(given.own.values())
+        elif given is not None:
+            old, needed = given, [tag for tag in given.tags if tag in form.tags]
         elif names:
             old = from_names(config, names)
         else:
@@ -61,6 +66,13 @@ def retrain(studio: Studio, number: int, config: Config, start: Tagger | None) -
         with versions.changing() as history:
             history.outcome = f"Not trained. {error}"
             return history.outcome
+
+
+def _in_form(form: Form, tagger: Tagger | None) -> Tagger | None:
+    """Return the tagger with the form's names for its tags, if it can predict any."""
+    if tagger is None or not (predictor := Predictor(form, tagger)).is_useful:
+        return None
+    return tagger.renamed(predictor.own)
 
 
 def _brings_boxes(form: Form, old: Tagger, new: Tagger) -> bool:
