@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,23 @@ def test_models(version, tmp_path):
         now = [a.probabilities for a in tagger.annotate(tmp_path / "JPEGImages" / "val")]
         assert now == [pytest.approx(each, abs=0.02) for each in THEN["probabilities"][version]]
         assert tagger.expected_quality().pictures == 40
+
+
+@pytest.mark.parametrize("kind", ["maps", "normal"])
+def test_models_of_version_4_locate(kind, tiny_network, photos):
+    model = Tagger.load(FIXTURES / f"demo-4-{kind}.mklv").model
+    network = model.config.network.model_copy(update={"name": str(tiny_network)})
+    Tagger(replace(model, config=model.config.model_copy(update={"network": network}))).save(
+        "m.mklv"
+    )
+    for now, then in zip(
+        Tagger.load("m.mklv").locate(photos, True), THEN["located"][kind], strict=True
+    ):
+        assert now.annotation.probabilities == pytest.approx(then["probabilities"], abs=0.03)
+        assert {t: heat.mean() for t, heat in now.maps.items()} == pytest.approx(
+            then["maps"], abs=0.03
+        )
+    assert bool(model.boxes) == model.locator.boxed.any() == (kind == "maps")
 
 
 def test_a_label_store_of_version_1(tmp_path):
