@@ -2,12 +2,9 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
-Item = TypeVar("Item")
 
 stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
@@ -24,7 +21,7 @@ def say(message: str, style: str | None = None) -> None:
     stderr.print(printable(message), style=style, soft_wrap=True)
 
 
-def show_progress(items: Iterable[Item], description: str, total: int, /) -> Iterator[Item]:
+def show_progress[Item](items: Iterable[Item], description: str, total: int, /) -> Iterator[Item]:
     columns = TextColumn(f"{description:22}"), BarColumn(), MofNCompleteColumn()
     remaining = TimeRemainingColumn(elapsed_when_finished=True)
     with Progress(

@@ -24,7 +24,7 @@ class Spectra:
     """B, the largest K_m(x, x) after centring."""
 
     @classmethod
-    def of(cls, Ks: ArrayLike) -> "Spectra":
+    def of(cls, Ks: ArrayLike) -> Spectra:
         eigenvalues, largest = [], 0.0
         for K in as_kernels(Ks):
             means = K.mean(axis=0, dtype=np.float64)

@@ -2,24 +2,24 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop with IEEE arithmetic. It checks neither bounds nor division by zero."""
     return _compile(function, False)
 
 
-def compiled_sums(function: Function) -> Function:
+def compiled_sums[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `compiled`, but sums may be reordered and fused, which lets them vectorise."""
     return _compile(function, {"reassoc", "contract", "nsz"})
 
 
-def _compile(function: Function, fastmath: bool | set[str]) -> Function:
+def _compile[Function: Callable[..., Any]](
+    function: Function, fastmath: bool | set[str]
+) -> Function:
     loop = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
     with suppress(RuntimeError):  # with no folder that may be written, each run compiles anew
         loop.enable_caching()

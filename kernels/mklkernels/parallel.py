@@ -6,13 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from itertools import islice
-from typing import TypeVar
+from itertools import batched, islice
 
 from threadpoolctl import threadpool_limits
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _worker = threading.local()
 _granted: int | None = None
@@ -30,12 +26,10 @@ def count_threads(n_jobs: int | None) -> int:
         return n_jobs
     if _granted is not None:
         return _granted
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def thread_map(
+def thread_map[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     n_jobs: int | None = None,
@@ -66,14 +60,12 @@ def thread_map(
         pool.shutdown(cancel_futures=True)
 
 
-def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def batches[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     """Yield the items in lists of `size`. The last may be shorter."""
-    items = iter(items)
-    while batch := list(islice(items, size)):
-        yield batch
+    return map(list, batched(items, size, strict=False))
 
 
-def on_all_cores(
+def on_all_cores[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     n_jobs: int | None = None,

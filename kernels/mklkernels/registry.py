@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-Part = TypeVar("Part")
 
-
-class Registry(Mapping[str, Part]):
+class Registry[Part](Mapping[str, Part]):
     """The built-in parts, then those of an entry point group, each imported when it is named."""
 
     def __init__(
@@ -20,7 +18,7 @@ class Registry(Mapping[str, Part]):
         self._group, self._parts, self._adopt = group, built_in, adopt
 
     @cached_property
-    def _offered(self) -> dict[str, "EntryPoint"]:
+    def _offered(self) -> dict[str, EntryPoint]:
         from importlib.metadata import entry_points  # slow, and built-in names do without it
 
         return {point.name: point for point in entry_points(group=self._group)}

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol
 
-from mklkernels.parallel import Item, Result, on_all_cores
+from mklkernels.parallel import on_all_cores
 
 
 class ShardLost(Exception):
@@ -25,7 +25,9 @@ class Shard(Protocol):
 
 
 class Workers(Protocol):
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map[Item, Result](
+        self, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         """Yield `function(item)` in order. Only what it returns comes back."""
 
     def outgrown_by(self, size: int) -> bool:
@@ -52,7 +54,7 @@ def using(workers: Workers | None) -> Iterator[None]:
         _current.reset(token)
 
 
-def spread(
+def spread[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     locally: Callable[[Any, Any], Iterator[Any]] = on_all_cores,

@@ -26,7 +26,7 @@ class Database:
     """
 
     def __init__(
-        self, name: str, version: int, upgrade: Callable[["Database"], None], durable: bool
+        self, name: str, version: int, upgrade: Callable[[Database], None], durable: bool
     ) -> None:
         self.path, self._lock = data_folder() / name, threading.RLock()
         self._connection: sqlite3.Connection

@@ -46,7 +46,7 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
             f"{path}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}). "
             "Correct it, or export the file again."
         ) from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise MklvisionError(f"{path} is not JSON that holds labels. Export it again.") from None
 
 

@@ -60,7 +60,7 @@ def list_remote(folder: Path) -> list[tuple[Path, bool]]:
 
 
 @contextmanager
-def stand_ins() -> Iterator["StandIns"]:
+def stand_ins() -> Iterator[StandIns]:
     """Yield a scratch folder that mirrors the store. Errors then name the store's own paths."""
     with tempfile.TemporaryDirectory(prefix="mklvision-") as folder:
         mirror = StandIns(Path(folder))

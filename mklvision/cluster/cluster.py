@@ -12,7 +12,6 @@ from typing import Any
 import ray
 
 from mklkernels import Features
-from mklkernels.parallel import Item, Result
 from mklvision.base.cache import Cache
 from mklvision.base.device import CPU, has_torch, wanted_device
 from mklvision.base.errors import MklvisionError, require
@@ -55,7 +54,9 @@ class Cluster:
             require("torch", "gpu")
         return wanted.partition(":")[0]  # Ray shows each worker its own GPU alone
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map[Item, Result](
+        self, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         """Only a few tasks are under way at a time, and a caller who leaves lets them end.
 
         `ray.cancel` aborts the whole process if it meets a task that is just ending.

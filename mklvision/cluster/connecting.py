@@ -29,10 +29,10 @@ _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False
 _ALWAYS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 _START = "Start one as docs/ray.md shows, or use --ray local."
 
-_joined: dict[str, "Cluster"] = {}
+_joined: dict[str, Cluster] = {}
 
 
-def connect(address: str) -> "Cluster":
+def connect(address: str) -> Cluster:
     """Return the cluster. A program that has called `ray.init` itself keeps that connection."""
     address = address.strip()
     local = address.lower() == "local"

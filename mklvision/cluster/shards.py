@@ -57,7 +57,7 @@ class HeldRows:
         self._lock, self._numbers = threading.Lock(), itertools.count()
         self._actor = self._place()
 
-    def open(self, make: Callable[[Features], Any]) -> "_Proxy":
+    def open(self, make: Callable[[Features], Any]) -> _Proxy:
         actor, number = self._actor, next(self._numbers)
         self.wait(actor, actor.open.remote(number, make))
         return _Proxy(self, actor, number)

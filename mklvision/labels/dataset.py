@@ -23,7 +23,7 @@ class LabelSource(NamedTuple):
     """What one folder or file adds to the history of answers, once it is trained on."""
 
     path: Path | None
-    examples: "Dataset"
+    examples: Dataset
     batches: Sequence[Batch] = ()
     modified: float = math.inf
     """No label of a file is later than the file."""

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 SEPARATOR = "|"
 """Lightroom's and darktable's own, which neither allows inside a keyword."""
 
-Ordered = TypeVar("Ordered", bound=Any)
-Array = TypeVar("Array", bound=NDArray[Any])
 
 _BLANKS = re.compile("[\\s\x00-\x1f\x7f\u200b\ufeff\ufffe\uffff]+")
 
@@ -40,7 +38,7 @@ def ancestors(tag: str) -> list[str]:
     return [SEPARATOR.join(parts[:depth]) for depth in range(1, len(parts))]
 
 
-def with_parents(
+def with_parents[Ordered: Any](
     values: Mapping[str, Ordered], larger: Callable[[Ordered, Ordered], Ordered] = max
 ) -> dict[str, Ordered]:
     """Let each child imply its parents: every ancestor gets at least its descendants' values."""
@@ -56,7 +54,7 @@ def implied_tags(tags: Iterable[str]) -> set[str]:
     return set(with_parents(dict.fromkeys(tags, True)))
 
 
-def raise_parents(values: Array, tags: Sequence[str]) -> Array:
+def raise_parents[Array: NDArray[Any]](values: Array, tags: Sequence[str]) -> Array:
     """Return `with_parents` for an array that has a column for each of `tags`."""
     if not any(SEPARATOR in tag for tag in tags):
         return values

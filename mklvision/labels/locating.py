@@ -112,7 +112,9 @@ class _Index:
         alone = self._named[last] <= 1
         ranked: dict[tuple[int, bool], list[Path]] = {}
         for place, path in files:
-            shared = sum(takewhile(bool, map(operator.eq, reversed(place), reversed(folders))))
+            shared = sum(
+                takewhile(bool, map(operator.eq, reversed(place), reversed(folders), strict=False))
+            )
             below = len(place) - self._depth
             # `cats/1.jpg` must never be taken for `dogs/1.jpg`. But a path from another machine
             # may differ in every folder, so there a name that occurs once is enough.

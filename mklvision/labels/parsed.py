@@ -53,7 +53,7 @@ class Entry:
         if tidy(region.tag):
             self.regions.append(region)
 
-    def absorb(self, other: "Entry") -> None:
+    def absorb(self, other: Entry) -> None:
         """Take over what another entry says about the same picture."""
         for tag, label in other.labels.items():
             self.set_label(tag, label)

@@ -149,7 +149,7 @@ class StoreFile:
         for description, reversal, *replaced in self._all(query):
             try:
                 before = {(str(d), str(t)): int(label) for t, d, label in json.loads(reversal)[0]}
-            except (ValueError, TypeError, LookupError):
+            except ValueError, TypeError, LookupError:
                 raise self._damaged() from None
             steps.append((str(description), {key: state.get(key, 0) for key in before}, replaced))
             state |= before

@@ -31,7 +31,7 @@ class Skipped:
     reason: str
 
     @classmethod
-    def of(cls, result: Described) -> "Skipped":
+    def of(cls, result: Described) -> Skipped:
         return cls(shown(result.picture), str(result.error))
 
     def announce(self) -> None:
@@ -47,7 +47,7 @@ class Collection:
     """The hash of every file that was read, copies too."""
 
     @classmethod
-    def of(cls, dataset: Dataset, cache: Cache, progress: Progress) -> "Collection":
+    def of(cls, dataset: Dataset, cache: Cache, progress: Progress) -> Collection:
         """Identify the pictures and merge copies, so that none can straddle a fold."""
         if not (paths := [Path(picture) for picture in dataset.pictures]):
             raise MklvisionError(
@@ -62,7 +62,7 @@ class Collection:
         files = dict(zip(readable.paths, readable.digests, strict=True))
         return cls(merged, list(copies), readable.skipped, files)
 
-    def recorded(self) -> "Collection":
+    def recorded(self) -> Collection:
         """Record what the sources add to the history, and return it `answered`."""
         with History() as history:
             try:
@@ -76,7 +76,7 @@ class Collection:
                 return self
             return self.answered(history)
 
-    def answered(self, history: History, keeping: Container[str] = ()) -> "Collection":
+    def answered(self, history: History, keeping: Container[str] = ()) -> Collection:
         """Return it with the labels that hold now.
 
         A picture that is no example and has no answer goes, unless its hash is in `keeping`.
@@ -90,15 +90,15 @@ class Collection:
     def paths(self) -> list[Path]:
         return [Path(picture) for picture in self.dataset.pictures]
 
-    def take(self, rows: Sequence[int]) -> "Collection":
+    def take(self, rows: Sequence[int]) -> Collection:
         return replace(
             self, dataset=self.dataset.take(rows), digests=[self.digests[r] for r in rows]
         )
 
-    def sample(self, size: int) -> "Collection":
+    def sample(self, size: int) -> Collection:
         return self.take(sorted(np.argsort(self.digests)[:size]))  # as good as a random draw
 
-    def without_unreadable(self, results: Iterable[Described]) -> "Collection":
+    def without_unreadable(self, results: Iterable[Described]) -> Collection:
         """Return the collection without the pictures that failed, given a result for each.
 
         Those that only stood for the unlabelled collection are no loss, and go without a notice.

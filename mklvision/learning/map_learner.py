@@ -92,12 +92,12 @@ class MapLearner:
             yield named
         tokens = [each.tokens for each in examples]
         if self.model.config.tile and (evidence := self._by_word(tag, tokens)):
-            yield list(map(Tokens.guess, tokens, evidence))
+            yield list(map(Tokens.guess, tokens, evidence, strict=True))
         typical = np.mean([each.points.mean(axis=0) for each in tokens], axis=0)
         plane = self.space.precision @ (typical - self.space.mean)
         yield [each.guess(each.points @ plane) for each in tokens]
         if evidence := self._by_word(tag, tokens):
-            yield list(map(stretched, map(Tokens.smoothed, tokens, evidence)))
+            yield list(map(stretched, map(Tokens.smoothed, tokens, evidence, strict=True)))
 
     def _confusion(self, tag: int, examples: list[_Example], plane: Floats) -> float:
         """Return how often a picture without the tag has a better token than an example has."""
@@ -110,7 +110,7 @@ class MapLearner:
         guesses, drawn = first, [self._inside_less_outside(e) for e in examples if e.boxes]
         for _ in range(_ROUNDS):
             contrast = np.subtract(
-                *np.mean(list(map(_object_and_ground, examples, guesses)), axis=0)
+                *np.mean(list(map(_object_and_ground, examples, guesses, strict=True)), axis=0)
             )
             plane = self.space.precision @ (
                 contrast + np.mean(drawn, axis=0) if drawn else contrast
@@ -181,7 +181,8 @@ class MapLearner:
         pairs = zip(examples, maps, strict=True)
         edge = np.mean([np.average(m >= THRESHOLD, weights=e.tokens.on_border) for e, m in pairs])
         common = []
-        for part in np.array(list(map(_object_and_ground, examples, maps))).swapaxes(0, 1):
+        both = np.array(list(map(_object_and_ground, examples, maps, strict=True)))
+        for part in both.swapaxes(0, 1):
             products = (part - self.space.mean) @ self.space.precision @ (part - self.space.mean).T
             common.append(products.sum() - products.trace())
         return bool(edge <= _MOST_OF_EDGE and common[1] <= _MOST_IN_GROUND * common[0])

@@ -31,7 +31,7 @@ class Names(NamedTuple):
     """The examples' median score, drawn toward the usual one while they are few."""
 
     @classmethod
-    def of(cls, scores: Floats, lesson: Lesson) -> "Names":
+    def of(cls, scores: Floats, lesson: Lesson) -> Names:
         """`scores` have no column if names are not read."""
         fit, typical = np.ones(len(lesson.tags)), np.full(len(lesson.tags), _USUAL_YES)
         if not scores.shape[1]:
@@ -49,7 +49,7 @@ class Names(NamedTuple):
             )
         return cls(scores, np.where(fit < 0.02, 0, fit), typical)
 
-    def with_tags(self, columns: np.ndarray) -> "Names":
+    def with_tags(self, columns: np.ndarray) -> Names:
         return Names._make(array[..., columns] for array in self)
 
     def weights(self, held_out: Floats, labels: Labels, is_narrow: bool) -> Floats:

@@ -53,7 +53,7 @@ class KernelBasis:
     @classmethod
     def of(
         cls, described: list[Described], config: Config, centred: bool, progress: Progress
-    ) -> "KernelBasis":
+    ) -> KernelBasis:
         digests = [result.digest for result in described if result.error is None]
         views = {name: column(described, name) for name in config.views}
         described.clear()  # the kernels need the memory

@@ -16,7 +16,6 @@ from mklkernels.arrays import Bools, Floats, Ints
 from mklkernels.folds import assign_folds
 from mklkernels.losses import SquaredHinge
 from mklkernels.norms import Lp
-from mklkernels.parallel import Item
 from mklkernels.solvers import Solution, solve_in_turn
 from mklkernels.solvers.placing import solve_each
 from mklvision.base.cache import key_of
@@ -124,7 +123,7 @@ class Problem:
         )
         return weights, bias[:, 0], coef
 
-    def _each(
+    def _each[Item](
         self, solve: Callable[[Item], Arrays], tasks: Sequence[Item], settings: list[Setting]
     ) -> Iterator[Arrays]:
         return resumably(

@@ -81,7 +81,7 @@ class Annotation:
         answers: Sequence[Answer],
         examples: Mapping[str, int] | None = None,
         copies: Mapping[str, int] | None = None,
-    ) -> "Annotation":
+    ) -> Annotation:
         """Return it with what people have decided. The arguments are those of `resolve`."""
         if not (answers or examples or copies):
             return self

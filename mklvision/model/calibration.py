@@ -84,7 +84,7 @@ def beliefs(probabilities: Floats, labels: Labels, doubtful: Bools, coverage: Fl
     return np.where(doubtful, unlabelled, labels == YES)
 
 
-def _coverage(tags: list["_Counts"]) -> Floats:
+def _coverage(tags: list[_Counts]) -> Floats:
     """Return each tag's coverage. Too low a one would take errors for missing labels.
 
     So where the scores leave it open it is 1, and a tag may hardly fall below the others: a tag
@@ -112,7 +112,7 @@ class _Counts(NamedTuple):
     doubtful: Floats
 
     @classmethod
-    def of(cls, scores: Floats, labels: Labels, doubtful: Bools) -> "_Counts":
+    def of(cls, scores: Floats, labels: Labels, doubtful: Bools) -> _Counts:
         places = ((scores - scores.min()) * (_BINS / (np.ptp(scores) or 1))).astype(np.int64)
         sizes = np.bincount(places)
         kinds = scores, labels == YES, (labels == NO) & ~doubtful, doubtful

@@ -29,7 +29,7 @@ class Cues(NamedTuple):
         names: NameScorer | None,
         summary: str | None,
         device: str = CPU,
-    ) -> "Cues":
+    ) -> Cues:
         """`summary` is the view that holds the class token."""
         nothing = np.zeros((len(views), 0), np.float32)
         return cls(

@@ -53,10 +53,10 @@ class Outputs(NamedTuple):
     """The learned kernel between the picture and the model's `anchors`."""
 
     @classmethod
-    def joined(cls, parts: Iterable["Outputs"]) -> "Outputs":
+    def joined(cls, parts: Iterable[Outputs]) -> Outputs:
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, rows: Sequence[int] | Ints) -> "Outputs":
+    def take(self, rows: Sequence[int] | Ints) -> Outputs:
         return Outputs._make(np.take(array, rows, axis=0) for array in self)
 
 

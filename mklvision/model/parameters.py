@@ -96,7 +96,7 @@ class Learned:
         )
         return np.asarray(np.minimum(score, limit))
 
-    def with_tags(self, columns: Sequence[int] | Ints, other: "Learned") -> Self:
+    def with_tags(self, columns: Sequence[int] | Ints, other: Learned) -> Self:
         """Return it with these columns, and the setting, taken from `other`."""
         arrays = {name: getattr(self, name).copy() for name in ARRAYS}
         if not len(self.prototypes):

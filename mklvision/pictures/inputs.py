@@ -45,7 +45,7 @@ class PictureFiles(list[Path]):
     """The pictures that some files and folders were found to hold."""
 
     @classmethod
-    def among(cls, places: PathLike | Iterable[PathLike]) -> "PictureFiles":
+    def among(cls, places: PathLike | Iterable[PathLike]) -> PictureFiles:
         """Walk the folders, unless `places` is the result of that. Errors as `count_pictures`."""
         if isinstance(places, cls):
             return places

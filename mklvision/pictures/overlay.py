@@ -26,7 +26,7 @@ class Layer(NamedTuple):
     boxes: Sequence[tuple[Sequence[float], str]] = ()
     """Each box's (left, top, right, bottom) in shares of the picture, and its caption."""
 
-    def stretched(self) -> "Layer":
+    def stretched(self) -> Layer:
         """Return it with a peak of 1, which shows where even a faint map is highest."""
         return self._replace(heat=self.heat / (self.heat.max() or 1))
 

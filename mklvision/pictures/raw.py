@@ -27,7 +27,7 @@ def open_preview(file: IO[bytes]) -> Image.Image:
             raw.open_buffer(file)
             try:
                 data = raw.extract_thumb().data
-            except (rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError):
+            except rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError:
                 pass
             else:
                 if isinstance(data, bytes):

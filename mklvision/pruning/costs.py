@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -22,7 +22,6 @@ from mklvision.views.vocabulary import Encoding
 
 _PICTURES = 8
 
-Result = TypeVar("Result")
 
 _Work = frozenset[str]
 """A piece of work, known by the views that need it."""
@@ -56,7 +55,9 @@ def _time(model: Model, sources: Sources, path: Path) -> dict[_Work, float]:
     config, views = model.config, model.config.views
     extractor, seconds = Extractor(sources, model.vocabularies, views), dict[_Work, float]()
 
-    def timed(names: Iterable[str], function: Callable[[], Result], repeats: int = 1) -> Result:
+    def timed[Result](
+        names: Iterable[str], function: Callable[[], Result], repeats: int = 1
+    ) -> Result:
         start, work = time.perf_counter(), frozenset(names)
         result = function()
         seconds[work] = seconds.get(work, 0) + (time.perf_counter() - start) / repeats

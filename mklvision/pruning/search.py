@@ -63,7 +63,7 @@ class Search:
         self._enough = self._whole.accuracy - tolerance - 1e-9
         self.steps = [self._step(frozenset(self._names), self._whole, True)]
 
-    def thinned(self, prepared: Prepared, costs: Costs) -> "Search":
+    def thinned(self, prepared: Prepared, costs: Costs) -> Search:
         """Try all views on fewer patches. Return the search to go on with: that one, or this."""
         other = copy.copy(self)  # it shares the steps
         other._start_from(prepared, costs)

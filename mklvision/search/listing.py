@@ -18,7 +18,7 @@ from mklvision.pictures.finding import pictures_among, walk
 from mklvision.pictures.identity import signature
 from mklvision.pictures.inputs import PictureInput, expand
 from mklvision.search.likeness import StoredViews
-from mklvision.search.stored import Batch, Entries, EntryStore, Found
+from mklvision.search.stored import Batch, Entries, EntryStore
 from mklvision.views.described import Described
 from mklvision.views.extraction import Extractor
 
@@ -33,7 +33,7 @@ class Files(NamedTuple):
     """The files and folders as they were named, by their absolute paths."""
 
     @classmethod
-    def among(cls, places: Places) -> "Files":
+    def among(cls, places: Places) -> Files:
         given = [places] if isinstance(places, str | os.PathLike) else places
         found: dict[str, tuple[int, int, int]] = {}
         named = {str(Path.cwd() / place): Path(place) for place in given}
@@ -59,7 +59,7 @@ class Listing:
     entries: Entries
 
     @classmethod
-    def of(
+    def of[Found](
         cls, files: Files, store: EntryStore[Found],
         examine: Callable[[Iterable[Path]], Iterable[Batch[Found]]], progress: Progress,
     ) -> Self:  # fmt: skip

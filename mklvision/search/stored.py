@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -19,8 +19,7 @@ from mklvision.views.registry import VIEWS_VERSION
 
 CHUNK = 2048
 
-Found = TypeVar("Found")
-Batch = tuple[list[Described], Found]
+type Batch[Found] = tuple[list[Described], Found]
 """Pictures, and what was found for those that are readable."""
 
 
@@ -33,7 +32,7 @@ class Entries(NamedTuple):
     """Each has a row for each picture."""
 
     @classmethod
-    def of(cls, results: Iterable[Described], arrays: Arrays) -> "Entries":
+    def of(cls, results: Iterable[Described], arrays: Arrays) -> Entries:
         """Return those that are files. The `arrays` have a row for each readable picture."""
         readable, here = [result for result in results if result.error is None], Path.cwd()
         files = [(row, r) for row, r in enumerate(readable) if isinstance(r.picture, Path)]
@@ -46,7 +45,7 @@ class Entries(NamedTuple):
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Entries"]) -> "Entries":
+    def joined(cls, parts: Sequence[Entries]) -> Entries:
         return cls(
             [path for part in parts for path in part.paths],
             [digest for part in parts for digest in part.digests],
@@ -54,14 +53,14 @@ class Entries(NamedTuple):
             {name: np.concatenate([p.arrays[name] for p in parts]) for name in parts[0].arrays},
         )
 
-    def take(self, rows: Sequence[int]) -> "Entries":
+    def take(self, rows: Sequence[int]) -> Entries:
         paths, digests = [self.paths[r] for r in rows], [self.digests[r] for r in rows]
         chosen = np.array(rows, np.int64)
         arrays = {name: array[chosen] for name, array in self.arrays.items()}
         return Entries(paths, digests, self.signatures[chosen], arrays)
 
 
-class EntryStore(Generic[Found]):
+class EntryStore[Found]:
     """The entries whose keys start with `prefix`. A subclass says what is kept of a picture."""
 
     def __init__(self, prefix: str, cache: Cache) -> None:

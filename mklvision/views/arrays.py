@@ -2,14 +2,14 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from mklkernels.arrays import Floats
 from mklvision.base.device import CPU, torch_name
 
-Array: TypeAlias = Any
+type Array = Any
 """A NumPy array or a torch tensor."""
 
 

@@ -94,7 +94,7 @@ class Describing(Job):
     def of(
         cls, sources: Sources, vocabularies: Mapping[str, Vocabulary],
         known: Mapping[Path, Described] | None = None, keep_patches: bool = False,
-    ) -> "Describing":  # fmt: skip
+    ) -> Describing:  # fmt: skip
         """The views of the `known` pictures are taken as given.
 
         With `keep_patches`, the cache gets `PATCHES` too, which saves the maps a second pass.
@@ -103,7 +103,7 @@ class Describing(Job):
         return cls._of(sources, vocabularies, views, [PATCHES] * keep_patches, known or {})
 
     @classmethod
-    def of_patches(cls, sources: Sources, names: Sequence[str] = (PATCHES,)) -> "Describing":
+    def of_patches(cls, sources: Sources, names: Sequence[str] = (PATCHES,)) -> Describing:
         """Return the job that gives only `PATCHES`, or other such views."""
         return replace(
             cls._of(sources, {}, list(names), [], {}),
@@ -114,7 +114,7 @@ class Describing(Job):
     def _of(
         cls, sources: Sources, vocabularies: Mapping[str, Vocabulary],
         views: list[str], only_cached: list[str], known: Mapping[Path, Described],
-    ) -> "Describing":  # fmt: skip
+    ) -> Describing:  # fmt: skip
         config = sources.config
 
         def run(pictures: Iterable[Picture], cache: Cache) -> Iterator[Described]:

@@ -31,12 +31,12 @@ class LocalFeatures(NamedTuple):
     """For DINOv2, the descriptor that stands for each cell of a grid over the picture."""
 
     @classmethod
-    def joined(cls, parts: Sequence["LocalFeatures"]) -> "LocalFeatures":
+    def joined(cls, parts: Sequence[LocalFeatures]) -> LocalFeatures:
         """Return the descriptors of several pictures or tiles, with a row of summary for each."""
         descriptors, positions, summaries, _ = zip(*parts, strict=True)
         return cls(joined(descriptors), joined(positions), np.array(summaries))
 
-    def on_host(self) -> "LocalFeatures":
+    def on_host(self) -> LocalFeatures:
         return self._replace(descriptors=on_host(self.descriptors))
 
     def cells(self, rows: int, columns: int) -> Ints:

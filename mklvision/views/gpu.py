@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 
-from mklkernels.parallel import Item, Result
 from mklvision.base.errors import MklvisionError
 from mklvision.base.settings import Config
 
@@ -19,7 +18,9 @@ class _Gpu:
     def __init__(self) -> None:
         self._lock, self._most = threading.Lock(), _BATCH
 
-    def run(self, function: Callable[[list[Item]], Result], batch: list[Item]) -> list[Result]:
+    def run[Item, Result](
+        self, function: Callable[[list[Item]], Result], batch: list[Item]
+    ) -> list[Result]:
         """Return the function's result for each part of the batch that the GPU's memory holds."""
         results = []
         with self._lock:

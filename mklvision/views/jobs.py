@@ -9,7 +9,6 @@ from typing import Any, Protocol, cast
 import numpy as np
 import safetensors.numpy
 
-from mklkernels.parallel import Item
 from mklkernels.workers import current_workers
 from mklvision.base.cache import Cache, key_of
 from mklvision.base.settings import Config
@@ -55,7 +54,7 @@ class PictureWorkers(Protocol):
         """Yield what `job.run` would."""
 
 
-def resumably(
+def resumably[Item](
     name: Callable[[], str], solve: Callable[[list[Item]], Iterator[Arrays]], tasks: Sequence[Item]
 ) -> Iterator[Arrays]:
     """Yield each task's result. On a cluster, those of an earlier run of this `name` are reused."""

@@ -46,7 +46,7 @@ class Plan(NamedTuple):
     """How many a thread takes at a time."""
 
     @classmethod
-    def of(cls, config: Config, device: str, cores: int) -> "Plan":
+    def of(cls, config: Config, device: str, cores: int) -> Plan:
         """Each helper loads the networks, so there are no more than the free memory holds twice."""
         import psutil
 
@@ -139,7 +139,7 @@ class _Team:
 
 
 def _prepare(
-    run: Run, networks: "list[tuple[AnyNetwork, Converted]]", device: str, plan: Plan
+    run: Run, networks: list[tuple[AnyNetwork, Converted]], device: str, plan: Plan
 ) -> Callable[[list[Picture]], list[Described]]:
     """In a helper, load the networks and return what it does with each chunk."""
     from mklvision.views.networks import load_network, provide

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from mklvision.views.arrays import Array, beside, on_host, unit_length
 _DESCRIPTORS_PER_WORD = 24  # with fewer, a word is one training picture's own patch
 _BLOCK = 256
 _ROUNDS = 6
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ class Encoding:
         self.points = unit_length(points)
         self._results: dict[Callable[[Encoding], Any], Any] = {}
 
-    def shared(self, compute: Callable[["Encoding"], Result]) -> Result:
+    def shared[Result](self, compute: Callable[[Encoding], Result]) -> Result:
         """Return `compute(self)`, computed once."""
         if compute not in self._results:
             self._results[compute] = compute(self)

@@ -68,7 +68,7 @@ class Tag:
         said: dict[str, int],
         space: FeatureSpace,
         names: Floats,
-        old: "Tag | None" = None,
+        old: Tag | None = None,
     ) -> Self:
         """`old` is the tag as it last stood. If only the space has grown, its classifier serves."""
         labels = column_of(space, said)
@@ -84,7 +84,7 @@ class Tag:
         scores = classifier.scores(space.X, names)
         return cls(name, said, space, labels, classifier, names, scores, scores, labels).given([])
 
-    def given(self, children: Sequence["Tag"]) -> Self:
+    def given(self, children: Sequence[Tag]) -> Self:
         """Return it with the probabilities and decisions that it has beside the tags below it."""
         family: list[Tag] = [self, *children]
         tags = [tag.name for tag in family]

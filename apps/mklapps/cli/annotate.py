@@ -58,7 +58,7 @@ class TaggingRun:
         self._sidecars = SidecarWriter(xmp_for) if xmp or xmp_for else None
         self.table = None if output is None else TableFile(output)
 
-    def write(self, tagger: "Tagger", with_no: bool, per_picture: bool, ray: str | None) -> None:
+    def write(self, tagger: Tagger, with_no: bool, per_picture: bool, ray: str | None) -> None:
         from mklvision.export import print_annotations
         from mklvision.model import RunCounts
 

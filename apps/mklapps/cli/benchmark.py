@@ -62,6 +62,6 @@ def _power(text: str) -> float:
     try:
         if (value := float(above) / float(below or 1)) >= 1:
             return value
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         pass
     raise MklvisionError(f"--p got {text!r}. Give numbers from 1 to inf, such as 1.125,4/3,2.")

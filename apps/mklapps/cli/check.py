@@ -53,7 +53,7 @@ def check(
         )
 
 
-def _print_checks(found: "SpotChecks") -> None:
+def _print_checks(found: SpotChecks) -> None:
     from mklapps.cli.tables import new_table
     from mklvision.learning import percent
 
@@ -81,7 +81,7 @@ def _print_checks(found: "SpotChecks") -> None:
         stdout.print(line, soft_wrap=True)
 
 
-def _describe_raise(tag: str, check: "TagCheck", is_asked_again: bool) -> str:
+def _describe_raise(tag: str, check: TagCheck, is_asked_again: bool) -> str:
     short = f"{tag} falls short of a precision of {check.goal:g}"
     if check.raised_to is None or check.raised_to > 1:
         return f"{short} at every threshold, so its yeses become reviews. Add examples."

@@ -74,7 +74,7 @@ def rollback(project: Project) -> None:
     say(_versions(project).roll_back())
 
 
-def _open(project: str, storage: list[str] | None = None) -> tuple["Studio", int]:
+def _open(project: str, storage: list[str] | None = None) -> tuple[Studio, int]:
     from mklapps.plugins.label_studio.client import Studio, split_address
 
     base, number = split_address(project)
@@ -83,7 +83,7 @@ def _open(project: str, storage: list[str] | None = None) -> tuple["Studio", int
     return Studio.at(base, storage or ()), number
 
 
-def _versions(project: str) -> "Versions":
+def _versions(project: str) -> Versions:
     from mklapps.plugins.label_studio.projects import uid_of, versions_of
 
     studio, number = _open(project)

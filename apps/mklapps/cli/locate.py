@@ -43,7 +43,7 @@ def locate(
     total, counts = count_pictures(pictures), RunCounts()
     boxes = Counter[int]()  # how many pictures have each number of boxes
 
-    def results() -> Iterator["Located"]:
+    def results() -> Iterator[Located]:
         stream = tagger.stream_located(pictures, everything, ray)
         own, passing = tee(show_progress(stream, "Locating tags", total))
         for _, located in zip(counts.count(each.annotation for each in own), passing, strict=True):

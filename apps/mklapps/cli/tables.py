@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # they load Numba and scikit-learn, which `inspect` does with
 _MOST_TAGS, _MOST_LINES = 200, 10
 
 
-def print_evaluation(e: "Evaluation") -> None:
+def print_evaluation(e: Evaluation) -> None:
     table = new_table("Tag", "Examples", "AP", "Precision", "Recall")
     for tag, q in e.tags.items():
         figures = (
@@ -44,7 +44,7 @@ def print_evaluation(e: "Evaluation") -> None:
         print_places(e.places)
 
 
-def print_places(places: "PlaceEvaluation") -> None:
+def print_places(places: PlaceEvaluation) -> None:
     table = new_table("Tag", "Boxes", "Pointing", "CorLoc", "Detection AP")
     for tag, q in places.tags.items():
         figures = (q.pointing, q.pointing_interval), (q.corloc, q.corloc_interval), (q.ap, None)
@@ -58,7 +58,7 @@ def print_places(places: "PlaceEvaluation") -> None:
     )
 
 
-def describe_decisions(e: "Evaluation") -> str:
+def describe_decisions(e: Evaluation) -> str:
     return (
         f"Yes: precision {percent(e.precision, e.precision_interval)}, recall "
         f"{percent(e.recall, e.recall_interval)}.\nWith review: recall "
@@ -66,7 +66,7 @@ def describe_decisions(e: "Evaluation") -> str:
     )
 
 
-def print_pruning(pruning: "Pruning") -> None:
+def print_pruning(pruning: Pruning) -> None:
     whole = pruning.steps[0]
     table = new_table("Step", pruning.measure, "ms a picture", "Speed")
     table.add_column("Views")
@@ -86,7 +86,7 @@ def print_pruning(pruning: "Pruning") -> None:
     stdout.print("Accuracy is cross-validated. Times are for one core of this machine.")
 
 
-def print_inspection(found: "Inspection") -> None:
+def print_inspection(found: Inspection) -> None:
     has_boxes = any(found.boxes.values())
     table = new_table("Tag", "Yes", "No", "Unknown", *["Boxes"] * has_boxes)
     tags = sorted(found.tags, key=lambda tag: -found.tags[tag])
@@ -123,7 +123,7 @@ def print_inspection(found: "Inspection") -> None:
     stdout.print("\n".join(map(printable, lines)), soft_wrap=True)
 
 
-def print_benchmark(results: "Results") -> None:
+def print_benchmark(results: Results) -> None:
     """Print a row per tag, in blocks of as many methods as fit the terminal."""
     methods, per_block = list(results.ap), max(1, (stdout.width - 16) // 12)
     for first in range(0, len(methods), per_block):

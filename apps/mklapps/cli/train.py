@@ -112,5 +112,5 @@ def train(
 def _rate(text: str | None) -> float | None:
     try:
         return None if text is None else shares([text])[None]
-    except (MklvisionError, KeyError):
+    except MklvisionError, KeyError:
         raise MklvisionError(f"{text!r} is no false-alarm rate. Write it as 0.05 or 5%.") from None

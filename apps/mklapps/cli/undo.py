@@ -18,7 +18,7 @@ def undo(pictures: Pictures) -> None:
     report_sidecars(undo_sidecars(pictures), "Removed our tags from")
 
 
-def report_sidecars(outcome: "SidecarCounts", done: str) -> None:
+def report_sidecars(outcome: SidecarCounts, done: str) -> None:
     from mklvision.export import ARGUMENT_FILE
 
     say(f"{done} {outcome.sidecars} sidecars.")

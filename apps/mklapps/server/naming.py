@@ -76,7 +76,7 @@ class NamedTaggers:
                         else:
                             answer.set_exception(MklvisionError(made))
                         config, names, answer = self._orders.get(timeout=_IDLE_SECONDS)
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 answer.set_exception(
                     MklvisionError("The process that reads names has stopped. Try again.")
                 )

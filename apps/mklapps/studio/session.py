@@ -4,15 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from mklvision import MklvisionError, Workspace
 from mklvision.labels import Label
-
-Item = TypeVar("Item")
 
 PAGES = "pages"
 GRID = 24
@@ -21,7 +19,7 @@ GRID = 24
 _NOTICE, _BATCHES = "notice", "batches"
 
 
-def batch(name: str, make: Callable[[], list[Item]]) -> list[Item]:
+def batch[Item](name: str, make: Callable[[], list[Item]]) -> list[Item]:
     """Return what was made under this name, so that a grid stays still while it is being marked."""
     batches = st.session_state.setdefault(_BATCHES, {})
     if not batches.get(name):
@@ -96,7 +94,7 @@ def choose_tag(workspace: Workspace) -> str | None:
     )  # fmt: skip
 
 
-def progress(items: Iterable[Item], description: str, total: int, /) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], description: str, total: int, /) -> Iterator[Item]:
     bar = st.progress(0.0, description)
     for i, item in enumerate(items):
         if i % max(1, total // 50) == 0:

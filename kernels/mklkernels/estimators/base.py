@@ -123,7 +123,11 @@ class BaseMKL(BaseEstimator):  # type: ignore[misc]
 
     def _take(self, Ks: Kernels, solution: Solution, shares: Floats) -> None:
         weights, coef = np.atleast_2d(solution.weights, solution.coef)
-        planes = list(map(Ks.weight_vector, weights, coef)) if isinstance(Ks, Features) else None
+        planes = (
+            list(map(Ks.weight_vector, weights, coef, strict=True))
+            if isinstance(Ks, Features)
+            else None
+        )
         self._solution = weights, coef, None if planes is None else np.array(planes)
 
         gaps, rounds = np.atleast_1d(solution.gap, solution.n_iter)

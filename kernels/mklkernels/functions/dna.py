@@ -22,7 +22,7 @@ def encode_dna(sequences: Any) -> Ints:
     try:
         texts = ["".join(row).strip() for row in given.reshape(len(given), -1)]
         letters = np.array(texts, "S")
-    except (TypeError, UnicodeEncodeError):
+    except TypeError, UnicodeEncodeError:
         raise ValueError("sequences must be strings of the letters A, C, G and T.") from None
     translated = bytearray(letters.data).translate(_CODES.tobytes())
     codes = np.frombuffer(translated, np.uint8).reshape(len(texts), -1)

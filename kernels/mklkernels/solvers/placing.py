@@ -3,16 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
-from mklkernels.parallel import Item, Result, on_all_cores
+from mklkernels.parallel import on_all_cores
 from mklkernels.solvers.features import Features
 from mklkernels.workers import current_workers, spread
 
-Kind = TypeVar("Kind")
 
-
-def placed(Ks: Kind) -> Kind | Features:
+def placed[Kind](Ks: Kind) -> Kind | Features:
     """Return the kernels; features that are too large for one worker, dealt out to several."""
     workers = current_workers()
     if workers is None or not isinstance(Ks, Features) or Ks.shards:
@@ -20,7 +17,7 @@ def placed(Ks: Kind) -> Kind | Features:
     return replace(Ks, shards=workers.shard(Ks)) if workers.outgrown_by(Ks.nbytes) else Ks
 
 
-def solve_each(
+def solve_each[Item, Result](
     Ks: object, solve: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
 ) -> Iterator[Result]:
     """Map a function that solves a problem on `Ks`."""

@@ -80,7 +80,7 @@ def regions_in_cell(cell: str, place: str) -> list[Region]:
     try:
         values = json.loads(cell) if "original_width" in cell else []
         return regions_by([{"result": [value | {"value": value} for value in values]}], place)
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         return []
 
 

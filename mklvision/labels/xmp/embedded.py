@@ -59,7 +59,7 @@ class Embedded(NamedTuple):
                     older = _older_fields(iptc, exif)
         try:
             packet = Packet(bytes(data or b"").strip(b"\0"), path)
-        except (MklvisionError, TypeError):
+        except MklvisionError, TypeError:
             packet = Packet(None, path)
         return cls(packet, flat, older)
 

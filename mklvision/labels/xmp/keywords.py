@@ -34,7 +34,7 @@ class Keywords:
     that they deleted, and our tags where it is unclear why they are gone."""
 
     @classmethod
-    def joined(cls, parts: Collection["Keywords"]) -> "Keywords":
+    def joined(cls, parts: Collection[Keywords]) -> Keywords:
         """Join what the files of one shot say. Programs copy tags from one to another."""
         ours = {tag: added for part in parts for tag, added in part.ours.items()}
         rejected = {tag: added for part in parts for tag, added in part.rejected.items()}

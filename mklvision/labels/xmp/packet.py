@@ -70,7 +70,7 @@ class Packet:
             element.set("{http://www.w3.org/XML/1998/namespace}lang", "x-default")
         element.text = value
 
-    def copy_from(self, other: "Packet", is_wanted: Callable[[str], bool]) -> None:
+    def copy_from(self, other: Packet, is_wanted: Callable[[str], bool]) -> None:
         """Add those fields of another packet that are wanted, by names such as xmp:Rating."""
         for description in other._rdf:
             fields: list[tuple[Any, Any]] = [

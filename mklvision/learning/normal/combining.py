@@ -51,7 +51,7 @@ class Combination(NamedTuple):
     """For each view, MKL's weights of its patches and of its distance."""
 
     @classmethod
-    def mean(cls, several: Sequence["Combination"]) -> "Combination":
+    def mean(cls, several: Sequence[Combination]) -> Combination:
         coefficients, weights = zip(*several, strict=True)
         by_view = zip(*coefficients, strict=True)
         return cls([np.mean(each, axis=0) for each in by_view], np.mean(weights, axis=0))

@@ -118,7 +118,7 @@ class _Trainer:
         scorers, *by_fold = self._with_banks()
         combined_by_fold, sharpening = self._learn(by_fold)
         combined = Combination.mean(combined_by_fold)
-        peaks = self._held_out_peaks(list(map(_weighted, by_fold, combined_by_fold)))
+        peaks = self._held_out_peaks(list(map(_weighted, by_fold, combined_by_fold, strict=True)))
         good = peaks[self._good].astype(np.float64)
         detector = AnomalyDetector(
             _weighted(scorers, combined),
@@ -141,7 +141,9 @@ class _Trainer:
 
     def _projected(self, pictures: Iterable[Picture], total: int, step: str) -> Iterator[Grids]:
         for result in self._describe(pictures, total, step):
-            yield list(map(PatchScorer.project, self._projections, self._grids(result)))
+            yield list(
+                map(PatchScorer.project, self._projections, self._grids(result), strict=True)
+            )
 
     def _real(self, rows: Sequence[int] | Ints, step: str) -> Iterator[Grids]:
         paths = self._examples.paths
@@ -190,7 +192,7 @@ class _Trainer:
         return combinations, fit_sharpening(examples, self._config.training.seed)
 
     def _features(self, by_fold: list[list[PatchScorer]], row: int, grids: Grids) -> Grids:
-        return list(map(PatchScorer.features, by_fold[self._folds[row]], grids))
+        return list(map(PatchScorer.features, by_fold[self._folds[row]], grids, strict=True))
 
     def _real_example(self, row: int, features: Grids, weight: float) -> Example:
         if self._good[row]:

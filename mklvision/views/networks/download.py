@@ -129,7 +129,7 @@ def _complete(file: _File, report: Callable[[int], None]) -> None:
         problem: Exception = ConnectionError("the hub sent too little")
         try:
             _append(file, report)
-        except (MklvisionError, CancelledError, OSError):  # a stop, or the disk
+        except MklvisionError, CancelledError, OSError:  # a stop, or the disk
             raise
         except Exception as error:  # which HTTP library raised it depends on the client's version
             problem, response = error, getattr(error, "response", None)

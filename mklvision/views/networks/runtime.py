@@ -115,7 +115,9 @@ class Network(PictureNetwork):
         owners = _owners(len(batch), len(batch[0]["patches"]), list(map(on_host, outputs[2:])))
         rows = [round(0.5 / inputs["mass"][1, 1]) for inputs in batch]
         grids = [each.reshape(n, -1) for each, n in zip(owners, rows, strict=True)]
-        return list(map(LocalFeatures, tokens[:, 1:], positions, on_host(tokens[:, 0]), grids))
+        return list(
+            map(LocalFeatures, tokens[:, 1:], positions, on_host(tokens[:, 0]), grids, strict=True)
+        )
 
     def _make_grid_inputs(self, rows: int, columns: int) -> Inputs:
         width = self._positions.shape[2]

@@ -81,7 +81,7 @@ class Studio:
     def version(self) -> str:
         try:
             return str(self._send("GET", "/api/version/", timeout=20)["release"])
-        except (Rejected, KeyError, TypeError):
+        except Rejected, KeyError, TypeError:
             raise self._not_label_studio() from None
 
     def project(self, number: int) -> dict[str, Any]:

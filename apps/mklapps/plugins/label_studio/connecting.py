@@ -95,7 +95,7 @@ def _ask_server(server: str, number: int, token: str | None) -> Any:
         with client_for(server) as http:
             answer = http.get(f"{server}/v1/label-studio/{number}", headers=headers)
         content = dict(answer.json())
-    except (httpx.HTTPError, ValueError, TypeError):
+    except httpx.HTTPError, ValueError, TypeError:
         raise MklvisionError(
             f"No mklvision server answers at {server}. Start `mklvision serve --label-studio URL`, "
             "or name its address with --server."

@@ -25,7 +25,7 @@ class Marks(NamedTuple):
     written: str
 
     @classmethod
-    def of(cls, decision: str, tag: str, edges: Edges) -> "Marks":
+    def of(cls, decision: str, tag: str, edges: Edges) -> Marks:
         """`edges` are shares of the picture, so that they survive a change of scale."""
         return cls(decision, "model", " ".join([decision, *(f"{e:.5f}" for e in edges), tag]))
 
