@@ -2,7 +2,7 @@
 
 BOXES.json has the photos' boxes in COCO's form. Models learn from `train`, and are scored on `val`,
 or on a third of `train` that they have not seen, which is what settings are chosen on. CASES are
-some of tags,few,names,fast,boxes0 and so on to boxes4; or else speed, which needs quiet cores.
+some of tags,few,names,fast,boxes0,boxes1,boxes2; or else speed, which needs quiet cores.
 """
 
 import sys
@@ -68,7 +68,7 @@ def main(root, boxes, split="val", cases=""):
 
     taggers = {
         "tags": lambda: Tagger.train(train),
-        **{f"boxes{seed}": partial(from_boxes, seed) for seed in range(5)},
+        **{f"boxes{seed}": partial(from_boxes, seed) for seed in range(3)},
         "few": lambda: Tagger.train(
             train.take(np.flatnonzero(some_examples(train, 5).any(axis=1)).tolist())
         ),

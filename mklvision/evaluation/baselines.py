@@ -46,7 +46,7 @@ BASELINES: dict[str, tuple[_Fit, str, tuple[float, ...]]] = {
         (1e-7, 1e-5),
     ),
     "logistic": (
-        _per_tag(lambda C, seed: LogisticRegression(C=C, max_iter=300)),
+        _per_tag(lambda C, seed: LogisticRegression(alpha=1 / C, max_iter=300)),
         "C",
         (0.3, 3, 30),
     ),

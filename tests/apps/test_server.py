@@ -57,7 +57,8 @@ def test_server_command_and_library_agree(server, model_file, run, tmp_path, emp
         paths, results, Tagger.load(model_file).annotate(paths), strict=True
     ):
         assert result["name"] == path.name and result["decisions"] == own.decisions
-        assert result["probabilities"] == own.probabilities
+        # Two processes may differ in the last bits.
+        assert result["probabilities"] == pytest.approx(own.probabilities, rel=1e-9, abs=0)
         printed = {
             row["tag"]: float(row["probability"]) for row in rows if row["path"] == str(path)
         }
