@@ -176,5 +176,5 @@ class AnomalyLocator(Locator):
     def arrays(self) -> dict[str, Any]:
         return self.detector.arrays()
 
-    def maps(self, views: Mapping[str, Floats], names: NameScorer | None) -> Floats:
-        return self.detector.heat_map(views)[None]
+    def apply(self, views: Mapping[str, Floats], names: NameScorer | None) -> dict[str, Floats]:
+        return {"maps": self.detector.heat_map(views)[None]}

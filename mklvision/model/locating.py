@@ -20,7 +20,7 @@ from mklvision.model.scoring import scored
 from mklvision.pictures.decoding import Picture, upright_size
 from mklvision.views.described import Described
 from mklvision.views.extraction import Extractor
-from mklvision.views.jobs import Arrays, Job, checksum
+from mklvision.views.jobs import Arrays, Job
 from mklvision.views.sources import Sources
 
 
@@ -49,8 +49,7 @@ def locate_pictures(
     """
     check_locates(model)
     assert model.locator is not None
-    parts = [checksum(array) for array in model.locator.arrays().values()]
-    key = key_of(model.fingerprint, _extractor(model, cache).key, parts)
+    key = key_of(model.fingerprint, _extractor(model, cache).key, model.locator.fingerprint)
     results, again = tee(
         Job(partial(_run, model), key, model.locating_config).over(pictures, cache)
     )
@@ -77,10 +76,9 @@ def _run(model: Model, pictures: Iterable[Picture], cache: Cache) -> Iterator[De
         result, row = pair
         try:
             if result.error is None:
-                maps = locator.maps(result.views, model.names).astype(np.float16)
-                row |= {"maps": maps, "size": np.array(upright_size(result.picture))}
-                if locator.boxed.any():
-                    row["suggested"] = locator.suggested_boxes(result.views)
+                row |= locator.apply(result.views, model.names)
+                row["maps"] = row["maps"].astype(np.float16)
+                row["size"] = np.array(upright_size(result.picture))
             return replace(result, views=row)
         except UnreadablePicture as error:
             return Described(result.picture, error=str(error))

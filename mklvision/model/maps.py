@@ -7,15 +7,17 @@ tag with few examples leans on its name's score in SigLIP's small regions, smoot
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from mklkernels.arrays import Bools, Floats, Ints, unit_rows
+from mklvision.base.cache import key_of
 from mklvision.base.settings import REGIONS
 from mklvision.model import extents
 from mklvision.model.names import NameScorer
+from mklvision.views.jobs import checksum
 from mklvision.views.patches import PATCHES, Patches
 
 THRESHOLD, _NAME_THRESHOLD = 0.55, 0.75
@@ -112,14 +114,22 @@ class Locator:
     def arrays(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self)}
 
-    def maps(self, views: Mapping[str, Floats], names: NameScorer | None) -> Floats:
-        """Return one picture's maps, shape (n_tags, rows, columns), each with a peak of 1."""
-        return self.maps_of(self.tokens(views), self.margins(views, names), range(len(self.counts)))
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs between any two that have other `arrays`."""
+        return key_of(*map(checksum, self.arrays().values()))
 
-    def suggested_boxes(self, views: Mapping[str, Floats]) -> Floats:
-        """Return the box of the object that each patch seems to be part of. It needs `extents`."""
-        grid = (tokens := self.tokens(views)).patches.grid
-        return extents.suggested_boxes(extents.features(tokens.points, grid) @ self.extents, grid)
+    def apply(self, views: Mapping[str, Floats], names: NameScorer | None) -> dict[str, Floats]:
+        """Return one picture's "maps", shape (n_tags, rows, columns), each with a peak of 1.
+
+        If any tag is `boxed`, "suggested" has the box of the object that each patch seems part of.
+        """
+        tokens, tags = self.tokens(views), range(len(self.counts))
+        found = {"maps": self.maps_of(tokens, self.margins(views, names), tags)}
+        if self.boxed.any():
+            predictions = extents.features(tokens.points, tokens.patches.grid) @ self.extents
+            found["suggested"] = extents.suggested_boxes(predictions, tokens.patches.grid)
+        return found
 
     def tokens(self, views: Mapping[str, Floats]) -> Tokens:
         return Tokens(Patches.of(views[PATCHES]), self.centre, self.projection)
@@ -129,7 +139,7 @@ class Locator:
         return names.margins([views[REGIONS]])[0] if names and REGIONS in self.views else None
 
     def maps_of(self, tokens: Tokens, margins: Floats | None, tags: Sequence[int]) -> Floats:
-        """Like `maps`, for some tags."""
+        """Return the maps of some tags, as in `apply`."""
         maps = np.zeros((len(tags), len(tokens.points)), np.float32)
         if len(self.planes):
             scores = tokens.smoothed(tokens.points @ self.planes[:, tags] + self.offsets[tags])

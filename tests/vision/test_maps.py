@@ -132,7 +132,7 @@ def test_patches_suggest_their_objects_box(data, config):
     assert model.locator.boxed.tolist() == [True, True, False]
     extractor, found = Extractor(Sources(model.config, Cache()), {}, [PATCHES]), []
     for picture, boxes in zip(data[1].pictures, data[1].boxes, strict=True):
-        suggested = model.locator.suggested_boxes(extractor.describe(picture).views)
+        suggested = model.locator.apply(extractor.describe(picture).views, None)["suggested"]
         for box in boxes:
             inside = suggested[box.cover(9, 12).ravel() > 0.9]
             found.append(overlaps(inside.mean(axis=0), np.array(box.edges))[0, 0])

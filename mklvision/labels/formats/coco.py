@@ -40,9 +40,8 @@ def read_coco(content: Any, path: Path, options: ReadOptions) -> ParsedLabels | 
 
     @cache
     def frame_of(key: int | str) -> Frame | None:
-        if (
-            maker == "Label Studio"
-        ):  # it states the size as stored, but counts on the upright picture
+        # Label Studio states the size as it is stored, but counts on the upright picture.
+        if maker == "Label Studio":
             return None
         return stated_frame(images[key].get("width"), images[key].get("height"))
 

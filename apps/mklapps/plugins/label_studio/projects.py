@@ -1,6 +1,5 @@
 """Where a project's models are kept, and what Label Studio calls them."""
 
-import hashlib
 import re
 from datetime import datetime
 from typing import Any
@@ -38,8 +37,7 @@ def given_version(tagger: Tagger, form: Form) -> str:
     """Return the name of a model that was trained elsewhere. Two may differ in their maps alone."""
     fingerprint, locator = tagger.model.fingerprint, tagger.model.locator
     if form.drawn and locator is not None:
-        maps = b"".join(array.tobytes() for array in locator.arrays().values())
-        fingerprint += hashlib.sha256(maps).hexdigest()
+        fingerprint += locator.fingerprint
     return version_name(0, fingerprint, form)
 
 
